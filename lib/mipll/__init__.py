@@ -1,0 +1,38 @@
+"""Multi-instance partial label learning: train classifiers when only s = σ(y_1, …, y_M) is observed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mipll import datalog, datasets, losses, mitigation, models, tasks, theory, training
+    from mipll.losses import semantic_loss
+    from mipll.transitions import Transition
+
+__version__ = "0.1.0"
+__all__ = [
+    "Transition",
+    "datalog",
+    "datasets",
+    "losses",
+    "mitigation",
+    "models",
+    "semantic_loss",
+    "tasks",
+    "theory",
+    "training",
+]
+
+_HOMES = {"Transition": "transitions", "semantic_loss": "losses"}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, so nothing loads before it is asked for.
+    if name in _HOMES:
+        return getattr(import_module(f"mipll.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"mipll.{name}")
+    raise AttributeError(f"module 'mipll' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

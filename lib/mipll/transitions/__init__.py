@@ -1,0 +1,6 @@
+"""The transition σ, compiled to a layered decision diagram."""
+
+from mipll.transitions.compile import TooLargeError
+from mipll.transitions.transition import Transition
+
+__all__ = ["TooLargeError", "Transition"]

@@ -1,0 +1,65 @@
+"""The layered decision diagram that every method sweeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Layer = NDArray[np.int32]
+UNDEFINED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Diagram:
+    """A deterministic automaton that reads one label per layer, starting from state 0.
+
+    Attributes:
+        layers: One [states, classes] table per position. An entry is the state that the label leads to, or -1 where
+            σ is undefined whatever follows. The states after the last layer are the targets.
+        outputs: The number of targets.
+    """
+
+    layers: tuple[Layer, ...]
+    outputs: int
+    _tables: dict[torch.device, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def widths(self) -> list[int]:
+        """The number of states before each layer, then the number of targets."""
+        return [*(len(layer) for layer in self.layers), self.outputs]
+
+    @property
+    def edges(self) -> int:
+        """The number of table entries, to which the cost of a sweep is proportional."""
+        return sum(layer.size for layer in self.layers)
+
+    def tables(self, device: torch.device) -> list[Tensor]:
+        """Return the layers on a device, with undefined edges led to a sink one past the last state."""
+        if device not in self._tables:
+            # A cached tensor made in inference mode could never be used for training afterwards.
+            with torch.inference_mode(False):
+                self._tables[device] = [
+                    torch.from_numpy(np.where(layer < 0, sink, layer) if layer.min() < 0 else layer).to(device)
+                    for layer, sink in zip(self.layers, self.widths[1:], strict=True)
+                ]
+        return self._tables[device]
+
+
+def reduce(layers: Sequence[Layer], outputs: int) -> Diagram:
+    """Merge the states that have equal suffixes, and drop those that lead to no target."""
+    renamed = np.arange(outputs, dtype=np.int32)
+    reduced = []
+    for layer in reversed(layers):
+        table = np.append(renamed, np.int32(UNDEFINED))[layer]
+        alive = (table != UNDEFINED).any(axis=1)
+        rows = np.ascontiguousarray(table[alive])
+        # Comparing rows as bytes is several times faster than np.unique(axis=0).
+        as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+        _, first, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
+        renamed = np.full(len(table), UNDEFINED, dtype=np.int32)
+        renamed[alive] = inverse
+        reduced.append(rows[first])
+    return Diagram(tuple(reversed(reduced)), outputs)

@@ -1,0 +1,106 @@
+"""Walks through a swept diagram that pick out proofs: the label vectors that give a target."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mipll.transitions import sweep
+from mipll.transitions.diagram import UNDEFINED, Diagram
+from mipll.transitions.semirings import LOG, MAX
+
+
+class Proofs(NamedTuple):
+    """Each sample's k best proofs, best first.
+
+    Attributes:
+        labels: [batch, k, arity]. Where a target has fewer than k possible proofs, the rest are filled with -1.
+        log_probabilities: [batch, k], differentiable, and -inf for the filling.
+    """
+
+    labels: Tensor
+    log_probabilities: Tensor
+
+
+def best(diagram: Diagram, weights: Sequence[Tensor], final: Tensor, k: int) -> Proofs:
+    """Return the k best proofs by a beam search.
+
+    The beam ranks each prefix by its best completion, which a sweep in `MAX` gives exactly. A prefix that falls off
+    the beam is therefore beaten by k whole proofs, and the search is exact.
+    """
+    with torch.no_grad():
+        suffixes = sweep.backward(diagram, weights, final, MAX)
+    batch = final.shape[1]
+    states = torch.zeros(batch, 1, dtype=torch.long, device=final.device)
+    labels = states.new_empty(batch, 1, 0)
+    scores = final.new_zeros(batch, 1)
+    for table, weight, suffix in zip(diagram.tables(final.device), weights, suffixes[1:], strict=True):
+        reached, completions = _look_ahead(table, states, suffix)
+        extended = (scores[:, :, None] + weight.T[:, None]).flatten(1)
+        outlook, kept = (extended.detach() + completions.flatten(1)).topk(min(k, extended.shape[1]))
+        scores = extended.gather(1, kept).masked_fill(outlook == MAX.zero, MAX.zero)
+        states = reached.flatten(1).gather(1, kept)
+        parents = (kept // len(weight))[:, :, None].expand(-1, -1, labels.shape[2])
+        labels = torch.cat([labels.gather(1, parents), (kept % len(weight))[:, :, None]], dim=2)
+    scores = scores + final.T.gather(1, states)
+    missing = k - scores.shape[1]
+    scores = torch.constant_pad_nd(scores, (0, missing), MAX.zero)
+    labels = torch.constant_pad_nd(labels, (0, 0, 0, missing))
+    return Proofs(labels.masked_fill((scores == MAX.zero)[:, :, None], UNDEFINED), scores)
+
+
+@torch.no_grad()
+def sample(
+    diagram: Diagram, weights: Sequence[Tensor], final: Tensor, draws: int, generator: torch.Generator | None
+) -> Tensor:
+    """Draw proofs in proportion to their probability, as [batch, draws, arity]."""
+    suffixes = sweep.backward(diagram, weights, final, LOG)
+    impossible = ~suffixes[0][0].isfinite()
+    if impossible.any():
+        raise ValueError(f"the target of sample {int(impossible.nonzero()[0])} has probability 0: nothing to draw")
+    states = torch.zeros(final.shape[1], draws, dtype=torch.long, device=final.device)
+    labels = []
+    for table, weight, suffix in zip(diagram.tables(final.device), weights, suffixes[1:], strict=True):
+        reached, completions = _look_ahead(table, states, suffix)
+        chances = (completions + weight.T[:, None]).softmax(2)
+        drawn = torch.multinomial(chances.flatten(0, 1), 1, generator=generator).view(-1, draws, 1)
+        states = reached.gather(2, drawn).squeeze(2)
+        labels.append(drawn)
+    return torch.cat(labels, dim=2)
+
+
+def count(diagram: Diagram) -> list[int]:
+    """Return the size of every pre-image. This is the forward sweep with ones, on integers too large for a tensor."""
+    counts = np.ones(1, dtype=object)
+    for layer, width in zip(diagram.layers, diagram.widths[1:], strict=True):
+        reached = np.zeros(width + 1, dtype=object)
+        np.add.at(reached, layer, counts[:, None])
+        counts = reached[:width]
+    return counts.tolist()
+
+
+def enumerate_all(diagram: Diagram, target: int) -> Iterator[tuple[int, ...]]:
+    """Yield a target's proofs in lexicographic order, never entering a dead end."""
+    useful = [np.arange(diagram.outputs) == target]
+    for layer in diagram.layers[:0:-1]:
+        useful.append(np.append(useful[-1], False)[layer].any(axis=1))
+    useful.reverse()
+    stack: list[tuple[int, tuple[int, ...]]] = [(0, ())]
+    while stack:
+        state, prefix = stack.pop()
+        if len(prefix) == len(diagram.layers):
+            yield prefix
+            continue
+        for label, after in reversed(list(enumerate(diagram.layers[len(prefix)][state].tolist()))):
+            if after != UNDEFINED and useful[len(prefix)][after]:
+                stack.append((after, (*prefix, label)))
+
+
+def _look_ahead(table: Tensor, states: Tensor, suffix: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the successors of [batch, walks] states and the weight of finishing from each, both per label."""
+    reached = table[states].long()
+    safe = reached.clamp(max=len(suffix) - 1)
+    completions = suffix.T.gather(1, safe.flatten(1)).view_as(reached)
+    return safe, completions.masked_fill(reached != safe, MAX.zero)

@@ -1,0 +1,235 @@
+"""The public face of σ."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mipll.transitions import proofs, sweep
+from mipll.transitions.batches import Scores, dtype_of, from_weights, to_final, to_weights
+from mipll.transitions.compile import check_labels, compile_fold, compile_function, compile_table
+from mipll.transitions.diagram import UNDEFINED, Diagram
+from mipll.transitions.likelihood import LogLikelihood, pad, unpad
+from mipll.transitions.proofs import Proofs
+from mipll.transitions.semirings import LOG, REAL
+from mipll.validation import as_count
+
+
+class Transition:
+    """A function σ from M hidden labels to the observed result, compiled once to a layered decision diagram.
+
+    Build one with `from_function`, `from_fold`, `from_table` or `from_datalog`. A result may be any hashable value,
+    and None means that σ is undefined there. A *target* is a result's index in `values`, and a *proof* of it is a label
+    vector that gives it.
+
+    Methods take scores as [batch, arity, classes], or as one [batch, classes] tensor per position. In place of [batch]
+    targets they also take *evidence*: a [batch, len(values)] float tensor of P(observation | σ = value).
+
+    Attributes:
+        classes: The number of classes at each position.
+        classifiers: The classifier that reads each position, numbered from 0. By default, positions with the same
+            number of classes share one.
+        values: σ's distinct results, sorted if they can be.
+
+    >>> sigma = Transition.from_function(lambda a, b: a * b, classes=[10, 10])
+    >>> sigma(3, 4), list(sigma.proofs(12))
+    (12, [(2, 6), (3, 4), (4, 3), (6, 2)])
+    """
+
+    def __init__(self, diagram: Diagram, values: Sequence[Hashable], classifiers: Sequence[int] | None = None) -> None:
+        self.diagram = diagram
+        self.values: tuple[Any, ...] = tuple(values)
+        self.classes = tuple(int(layer.shape[1]) for layer in diagram.layers)
+        self.classifiers = _as_classifiers(classifiers, self.classes)
+
+    @staticmethod
+    def from_function(
+        function: Callable[..., Hashable], classes: Sequence[int], *, classifiers: Sequence[int] | None = None
+    ) -> "Transition":
+        """Compile σ(y_1, …, y_M) by calling it on every label vector, of which there may be 2,000,000."""
+        return Transition(*compile_function(function, _as_classes(classes)), classifiers)
+
+    @staticmethod
+    def from_fold(
+        step: Callable[[Any, int], Hashable],
+        start: Hashable,
+        classes: Sequence[int],
+        *,
+        finish: Callable[[Any], Hashable] | None = None,
+        classifiers: Sequence[int] | None = None,
+    ) -> "Transition":
+        """Compile σ = finish(step(… step(start, y_1) …, y_M)), at a cost set by the states and not the vectors.
+
+        A step that depends on the position keeps the position in its state. There may be 2,000,000 distinct
+        (state, label) pairs, and 60,000,000 edges over all layers.
+
+        >>> len(Transition.from_fold(lambda total, y: total + y, 0, classes=[10] * 64).values)
+        577
+        """
+        return Transition(*compile_fold(step, start, _as_classes(classes), finish), classifiers)
+
+    @staticmethod
+    def from_table(
+        table: Mapping[tuple[int, ...], Hashable] | np.ndarray | Tensor | list[Any],
+        classes: Sequence[int] | None = None,
+        *,
+        classifiers: Sequence[int] | None = None,
+    ) -> "Transition":
+        """Compile a mapping from label vectors to results, or an array with one axis per position.
+
+        σ is undefined on the vectors that a mapping leaves out. Without `classes`, each position's largest label
+        sets its number of classes.
+
+        >>> Transition.from_table({(0, 0): "same", (1, 1): "same", (0, 1): "rise"}).counts()
+        {'rise': 1, 'same': 2}
+        """
+        if not isinstance(table, Mapping):
+            array = np.array(table.tolist() if isinstance(table, Tensor) else table, dtype=object)
+            if classes is not None and tuple(classes) != array.shape:
+                raise ValueError(f"the table has shape {list(array.shape)}, but classes is {list(classes)}")
+            return Transition.from_function(lambda *labels: array[labels], array.shape, classifiers=classifiers)
+        if not table:
+            raise ValueError("the table is empty")
+        if classes is None:
+            try:
+                classes = [max(column) + 1 for column in zip(*table, strict=True)]
+            except (TypeError, ValueError) as error:
+                raise ValueError("the table's keys must be tuples of integer labels, all of one length") from error
+        return Transition(*compile_table(table, _as_classes(classes)), classifiers)
+
+    @staticmethod
+    def from_datalog(
+        program: Any,
+        classes: Sequence[int],
+        *,
+        label: str = "label",
+        result: str = "result",
+        classifiers: Sequence[int] | None = None,
+    ) -> "Transition":
+        """Compile a Datalog program, or its text, that derives `result(…)` from facts `label(Position, Class)`."""
+        from mipll.datalog.transition import transition_from_datalog
+
+        return transition_from_datalog(
+            program, _as_classes(classes), label=label, result=result, classifiers=classifiers
+        )
+
+    @property
+    def arity(self) -> int:
+        """M, the number of positions."""
+        return len(self.classes)
+
+    def __repr__(self) -> str:
+        classes = f"[{self.classes[0]}] * {self.arity}" if len(set(self.classes)) == 1 else list(self.classes)
+        return f"Transition(classes={classes}, {len(self.values):,} values, {self.diagram.edges:,} edges)"
+
+    def __call__(self, *labels: int) -> Any:
+        """Return σ(labels), or None where it is undefined."""
+        check_labels(labels, self.classes)
+        state = 0
+        for layer, label in zip(self.diagram.layers, labels, strict=True):
+            if (state := int(layer[state, int(label)])) == UNDEFINED:
+                return None
+        return self.values[state]
+
+    def apply(self, labels: Any) -> Tensor:
+        """Return the targets of [batch, arity] labels, with -1 where σ is undefined."""
+        labels = torch.as_tensor(labels)
+        if labels.ndim != 2 or labels.shape[1] != self.arity or labels.is_floating_point():
+            raise ValueError(f"labels must be [batch, {self.arity}] integers, not {labels.dtype} {list(labels.shape)}")
+        labels = labels.long()
+        if (outside := ((labels < 0) | (labels >= labels.new_tensor(self.classes))).any(1)).any():
+            check_labels(tuple(labels[outside][0].tolist()), self.classes)
+        states = labels.new_zeros(len(labels))
+        tables = self.diagram.tables(labels.device)
+        for table, column, sink in zip(tables, labels.T, self.diagram.widths[1:], strict=True):
+            reached = table[states, column].long()
+            states = reached.masked_fill((states == UNDEFINED) | (reached == sink), UNDEFINED)
+        return states
+
+    def encode(self, values: Iterable[Any]) -> Tensor:
+        """Return the targets of σ's results, as a LongTensor."""
+        targets = []
+        for sample, value in enumerate(values.tolist() if hasattr(values, "tolist") else values):
+            try:
+                targets.append(self._targets[tuple(value) if isinstance(value, list) else value])
+            except (KeyError, TypeError):
+                shown = ", ".join(map(repr, self.values[:10])) + (", …" if len(self.values) > 10 else "")
+                raise ValueError(f"σ cannot produce {value!r}, seen in sample {sample}. It produces {shown}") from None
+        return torch.tensor(targets, dtype=torch.long, device=values.device if isinstance(values, Tensor) else None)
+
+    def decode(self, targets: Any) -> list[Any]:
+        """Return the results that targets stand for, with None for -1."""
+        indices = torch.as_tensor(targets).tolist()
+        for sample, target in enumerate(indices):
+            if not isinstance(target, int) or not UNDEFINED <= target < len(self.values):
+                raise ValueError(f"target {target} of sample {sample} is not from 0 to {len(self.values) - 1}")
+        return [None if target == UNDEFINED else self.values[target] for target in indices]
+
+    def counts(self) -> dict[Any, int]:
+        """Return the exact number of proofs of each result."""
+        return dict(zip(self.values, proofs.count(self.diagram), strict=True))
+
+    def proofs(self, value: Any) -> Iterator[tuple[int, ...]]:
+        """Yield the label vectors that give a result, lazily and in lexicographic order."""
+        return proofs.enumerate_all(self.diagram, int(self.encode([value])))
+
+    def distribution(self, probabilities: Scores) -> Tensor:
+        """Return P(σ(y) = s) for every s, as [batch, len(values)]. It is differentiable any number of times."""
+        weights = unpad(to_weights(probabilities, self.classes), self.diagram)
+        return sweep.forward(self.diagram, weights, REAL).T.to(dtype_of(probabilities))
+
+    def log_probability(self, log_probabilities: Scores, targets: Tensor) -> Tensor:
+        """Return the log of the total probability of each target's proofs, as [batch]. It never underflows."""
+        weights = to_weights(log_probabilities, self.classes)
+        final = to_final(targets, weights, len(self.values))
+        return LogLikelihood.apply(weights, final, self.diagram).to(dtype_of(log_probabilities))
+
+    @torch.no_grad()
+    def posterior(self, log_probabilities: Scores, targets: Tensor) -> Any:
+        """Return P(y_i | σ(y) = s), laid out like the scores. It is all 0 for a target of probability 0."""
+        weights, final = self._prepare(log_probabilities, targets)
+        suffixes = sweep.backward(self.diagram, weights, final, LOG)
+        return from_weights(pad(sweep.posterior(self.diagram, weights, suffixes)), log_probabilities)
+
+    def best_proofs(self, log_probabilities: Scores, targets: Tensor, k: int = 1) -> Proofs:
+        """Return the `labels` [batch, k, arity] and `log_probabilities` [batch, k] of each target's k best proofs.
+
+        Where a target has fewer than k possible proofs, the rest have labels -1 and log-probability -inf.
+        """
+        labels, scores = proofs.best(self.diagram, *self._prepare(log_probabilities, targets), as_count(k, "k"))
+        return Proofs(labels, scores.to(dtype_of(log_probabilities)))
+
+    def sample(
+        self, log_probabilities: Scores, targets: Tensor, draws: int = 1, *, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """Draw proofs of each target from the posterior, as [batch, draws, arity]."""
+        weights, final = self._prepare(log_probabilities, targets)
+        return proofs.sample(self.diagram, weights, final, as_count(draws, "draws"), generator)
+
+    @cached_property
+    def _targets(self) -> dict[Any, int]:
+        return {value: target for target, value in enumerate(self.values)}
+
+    def _prepare(self, scores: Scores, targets: Tensor) -> tuple[list[Tensor], Tensor]:
+        weights = to_weights(scores, self.classes)
+        return unpad(weights, self.diagram), to_final(targets, weights, len(self.values))
+
+
+def _as_classes(classes: Sequence[int]) -> tuple[int, ...]:
+    if not isinstance(classes, Iterable) or not (counts := tuple(classes)):
+        raise ValueError(f"classes must list one class count per position, as in [10, 10], not {classes!r}")
+    return tuple(as_count(count, "a class count") for count in counts)
+
+
+def _as_classifiers(classifiers: Sequence[int] | None, classes: tuple[int, ...]) -> tuple[int, ...]:
+    if classifiers is None:
+        return tuple(map(list(dict.fromkeys(classes)).index, classes))
+    owners = tuple(as_count(owner, "a classifier's number", least=0) for owner in classifiers)
+    if len(owners) != len(classes) or set(owners) != set(range(len(set(owners)))):
+        raise ValueError(f"classifiers must give each of {len(classes)} positions a number, from 0 without gaps")
+    if len(set(zip(owners, classes, strict=True))) != len(set(owners)):
+        raise ValueError(f"positions that share a classifier need the same class count: {owners} read {classes}")
+    return owners

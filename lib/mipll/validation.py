@@ -1,0 +1,61 @@
+"""Checks of the numbers that users pass in."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+SUM_TOLERANCE = 1e-5
+
+
+def as_count(value: Any, name: str, *, least: int = 1) -> int:
+    """Return a whole number that is at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def as_ratios(ratios: Any, classes: int | None = None, *, name: str = "ratios") -> Tensor:
+    """Return a list, array or tensor of class ratios as a float64 vector that sums to 1."""
+    vector = _as_floats(ratios, name).double()
+    if vector.ndim != 1 or (classes is not None and len(vector) != classes):
+        wanted = "one value per class" if classes is None else f"one value for each of the {classes} classes"
+        raise ValueError(f"{name} must hold {wanted}, but the shape is {list(vector.shape)}")
+    _check_distributions(vector, name)
+    return vector / vector.sum()
+
+
+def as_probabilities(probabilities: Any, classes: int | None = None, *, name: str = "probabilities") -> Tensor:
+    """Return [rows, classes] probabilities as a tensor. A float tensor or array keeps its type and device."""
+    matrix = _as_floats(probabilities, name)
+    if matrix.ndim != 2 or (classes is not None and matrix.shape[1] != classes):
+        raise ValueError(f"{name} must have shape [rows, {classes or 'classes'}], not {list(matrix.shape)}")
+    _check_distributions(matrix, name)
+    return matrix
+
+
+def _as_floats(values: Any, name: str) -> Tensor:
+    if not isinstance(values, Tensor):
+        try:
+            array = np.asarray(values)
+            values = torch.from_numpy(np.require(array, None if array.dtype.kind == "f" else float, ["C", "W"]))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    return values if values.is_floating_point() else values.double()
+
+
+def _check_distributions(values: Tensor, name: str) -> None:
+    values = values.detach()
+    for fault, faulty in (("be finite", ~values.isfinite()), ("not be negative", values < 0)):
+        if faulty.any():
+            place = faulty.nonzero()[0].tolist()
+            raise ValueError(f"{name} must {fault}, but {name}{place} is {values[tuple(place)].item():g}")
+    totals = values.sum(-1, dtype=torch.promote_types(values.dtype, torch.float32)).reshape(-1)
+    # Half-precision rows cannot sum to 1 more closely than their own rounding.
+    off = (totals - 1).abs() > max(SUM_TOLERANCE, torch.finfo(values.dtype).eps)
+    if off.any():
+        row = int(off.nonzero()[0])
+        where = "they sum" if values.ndim == 1 else f"row {row} sums"
+        raise ValueError(f"{name} must sum to 1, but {where} to {totals[row].item():.6g}")
