@@ -1,0 +1,57 @@
+"""Moving between σ's positions and the classifiers that read them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mipll.transitions import Transition
+from mipll.transitions.batches import Scores, to_weights
+from mipll.validation import as_ratios
+
+
+def positions_by_classifier(sigma: Transition) -> list[list[int]]:
+    """Return the positions that each classifier reads."""
+    owners = sigma.classifiers
+    return [[at for at, owner in enumerate(owners) if owner == number] for number in range(max(owners) + 1)]
+
+
+def class_counts(sigma: Transition) -> list[int]:
+    """Return each classifier's number of classes."""
+    return [sigma.classes[positions[0]] for positions in positions_by_classifier(sigma)]
+
+
+def ratios_by_classifier(sigma: Transition, ratios: Any) -> list[Tensor]:
+    """Check one vector of ratios, or one for each classifier where σ has several."""
+    counts = class_counts(sigma)
+    if len(counts) == 1:
+        return [as_ratios(ratios, counts[0]).detach().cpu()]
+    if not hasattr(ratios, "__len__") or len(ratios) != len(counts):
+        raise ValueError(f"σ has {len(counts)} classifiers, so ratios must hold one vector for each")
+    return [as_ratios(vector, count).detach().cpu() for vector, count in zip(ratios, counts, strict=True)]
+
+
+def log_probabilities_by_position(logits: Scores, sigma: Transition) -> list[Tensor]:
+    """Check logits in either layout, and return one float64 [batch, classes] log-softmax per position."""
+    weights = to_weights(logits, sigma.classes).detach()
+    if not weights.shape[2]:
+        raise ValueError("logits must hold at least one sample")
+    positions = [weight[:count].T for weight, count in zip(weights, sigma.classes, strict=True)]
+    for position, scores in enumerate(positions):
+        check_logits(scores, f"the logits at position {position}")
+    return [scores.log_softmax(1) for scores in positions]
+
+
+def check_logits(logits: Tensor, name: str) -> None:
+    """Refuse rows that stand for no distribution. A single -inf is a class that is ruled out."""
+    faulty = ~logits.amax(-1).isfinite()
+    if faulty.any():
+        raise ValueError(f"{name} hold NaN, +inf or only -inf in row {faulty.reshape(-1).nonzero()[0].item()}")
+
+
+def laid_out_like(positions: Sequence[Tensor], like: Scores) -> Any:
+    """Return per-position tensors with the layout, type and device of the scores that they came from."""
+    if isinstance(like, Tensor):
+        return torch.stack(list(positions), dim=1).to(like)
+    return [values.to(scores) for values, scores in zip(positions, like, strict=True)]

@@ -1,0 +1,129 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from mipll import Transition, tasks
+from mipll.mitigation import estimate_ratios
+from mipll.tasks.formulas import formula_of
+
+
+def draw_labels(ratios, samples, arity, seed=0):
+    return torch.from_numpy(np.random.default_rng(seed).choice(len(ratios), (samples, arity), p=ratios))
+
+
+def test_max_of_two_bits():
+    estimate = estimate_ratios(tasks.max_of(2, classes=2), torch.tensor([0] * 36 + [1] * 64))
+    assert_allclose(estimate.ratios, [0.6, 0.4], atol=1e-7)
+    assert estimate.identifiable
+    assert estimate.alternative is None
+
+
+def test_xor_has_two_optima():
+    estimate = estimate_ratios(tasks.xor_of(2), [0] * 68 + [1] * 32)
+    assert not estimate.identifiable
+    assert estimate.reason == "separate optima"
+    assert_allclose(sorted([estimate.ratios[0], estimate.alternative[0]]), [0.2, 0.8], atol=1e-6)
+
+
+@pytest.mark.parametrize("ones", [50, 60])
+def test_xor_is_identifiable_where_its_optima_meet(ones):
+    estimate = estimate_ratios(tasks.xor_of(2), [0] * (100 - ones) + [1] * ones)
+    assert estimate.identifiable
+    assert_allclose(estimate.ratios, 0.5, atol=1e-3)
+
+
+def test_classes_that_sigma_cannot_tell_apart_give_a_flat_direction():
+    sigma = Transition.from_function(lambda a, b: min(a, 1) + min(b, 1), [3, 3])
+    estimate = estimate_ratios(sigma, [0] * 25 + [1] * 50 + [2] * 25)
+    assert estimate.reason == "flat direction"
+    assert_allclose([estimate.ratios[0], estimate.alternative[0]], 0.5, atol=1e-6)
+    assert abs(estimate.ratios[1] - estimate.alternative[1]) > 0.05
+
+
+@pytest.mark.parametrize("arity", [2, 3, 5])
+def test_max_matches_its_closed_form_even_with_unseen_targets(arity):
+    sizes = 15 ** (np.arange(10) / 9)
+    targets = draw_labels(sizes / sizes.sum(), 3000, arity).amax(1)
+    closed_form = np.diff((targets.bincount().numpy().cumsum() / 3000) ** (1 / arity), prepend=0)
+    estimate = estimate_ratios(tasks.max_of(arity), targets)
+    assert_allclose(estimate.ratios, closed_form, atol=1e-6)
+    assert estimate.identifiable
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.lists(st.integers(0, 3), min_size=9, max_size=9), st.integers(0, 100))
+def test_no_point_of_a_grid_is_likelier(table, seed):
+    sigma = Transition.from_table(np.reshape(table, (3, 3)))
+    targets = sigma.apply(draw_labels([0.2, 0.3, 0.5], 50, 2, seed))
+
+    def likelihood(ratios):
+        masses = np.bincount(sigma.encode(table), np.outer(ratios, ratios).ravel())
+        return np.log(masses[targets.numpy()] + 1e-300).mean()
+
+    grid = [np.array([a, b, 20 - a - b]) / 20 for a, b in product(range(21), repeat=2) if a + b <= 20]
+    assert likelihood(estimate_ratios(sigma, targets).ratios.numpy()) >= max(map(likelihood, grid)) - 1e-9
+
+
+def test_the_error_falls_with_the_sample_size():
+    sigma, ratios = tasks.sum_of(3, classes=5), np.array([0.05, 0.1, 0.15, 0.3, 0.4])
+    estimates = [estimate_ratios(sigma, draw_labels(ratios, size, 3).sum(1)) for size in (300, 1_000_000)]
+    small, large = (np.abs(estimate.ratios.numpy() - ratios).sum() for estimate in estimates)
+    assert large < min(0.01, small / 5)
+
+
+def test_a_partial_sigma_gives_the_ratios_among_defined_samples():
+    sigma = Transition.from_function(lambda a, b: a + b if a <= b else None, [3, 3])
+    labels = draw_labels([0.5, 0.3, 0.2], 200_000, 2)
+    labels = labels[sigma.apply(labels) >= 0]
+    estimate = estimate_ratios(sigma, sigma.apply(labels))
+    assert_allclose(estimate.ratios, labels.flatten().bincount() / labels.numel(), atol=3e-3)
+
+
+def test_formulas_are_identifiable_though_the_share_of_operators_is_free():
+    sigma = formula_of(3)
+    labels = draw_labels(np.arange(13, 0, -1) / 91, 500_000, 3)
+    labels = labels[sigma.apply(labels) >= 0]
+    estimate = estimate_ratios(sigma, sigma.apply(labels), starts=4)
+    assert estimate.identifiable
+    assert_allclose(estimate.ratios, labels.flatten().bincount() / labels.numel(), atol=0.01)
+
+
+def test_each_classifier_gets_its_own_ratios():
+    sigma = Transition.from_function(lambda a, b: 3 * a + b, [2, 3])
+    first, second = estimate_ratios(sigma, np.repeat(np.arange(6), [1, 2, 1, 3, 6, 3])).ratios
+    assert_allclose(first, [0.25, 0.75], atol=1e-6)
+    assert_allclose(second, [0.25, 0.5, 0.25], atol=1e-6)
+
+
+def test_the_interval_matches_the_delta_method():
+    estimate = estimate_ratios(tasks.max_of(2, classes=2), [0] * 360 + [1] * 640, bootstrap=300)
+    half_width = 1.96 * np.sqrt(0.36 * 0.64 / 1000) / (2 * 0.6)
+    assert_allclose([estimate.lower[0], estimate.upper[0]], [0.6 - half_width, 0.6 + half_width], atol=0.005)
+
+
+def test_smoothing_leaves_room_for_a_class_that_no_target_shows():
+    sigma, targets = tasks.max_of(3, classes=3), [1] * 10 + [2] * 90
+    assert estimate_ratios(sigma, targets, bootstrap=10).upper[0] < 0.01
+    assert estimate_ratios(sigma, targets, bootstrap=30, smoothing=0.5).upper[0] > 0.1
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "cause"),
+    [
+        ([], {}, "empty"),
+        ([[0, 1]], {}, "shape"),
+        ([0, 10], {}, "target 10 of sample 1"),
+        ([0.5], {}, "integers"),
+        (["cat"], {}, "sigma.encode"),
+        ([0], {"confidence": 95}, "confidence"),
+        ([0], {"smoothing": -1}, "smoothing"),
+    ],
+)
+def test_bad_input_names_its_cause(targets, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        estimate_ratios(tasks.max_of(2), targets, **options)
