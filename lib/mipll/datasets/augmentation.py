@@ -1,0 +1,27 @@
+"""Augmentation of many images at once, on their own device."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def random_affine(
+    images: Tensor, generator: torch.Generator, *, degrees: float = 10.0, scale: float = 0.1, shift: float = 0.07
+) -> Tensor:
+    """Rotate, scale and shift each of [n, channels, height, width] float images by its own uniform draw.
+
+    `shift` is a share of the side. The draws come from a CPU generator, so a seed means the same on every device.
+    """
+    turn, zoom, right, down = (torch.rand(4, len(images), generator=generator) * 2 - 1).to(images)
+    angle, zoom = turn * math.radians(degrees), 1 + zoom * scale
+    cosine, sine = angle.cos() * zoom, angle.sin() * zoom
+    maps = torch.stack([cosine, sine, -sine, cosine, 2 * shift * right, 2 * shift * down], dim=1).view(-1, 3, 2)
+    # One matrix product for all the grids is several times faster on a CPU than affine_grid's batch of small ones.
+    identity = torch.eye(2, 3, dtype=images.dtype, device=images.device)[None]
+    points = functional.affine_grid(identity, [1, *images.shape[1:]], align_corners=False).view(-1, 2)
+    points = functional.pad(points, (0, 1), value=1.0)
+    basis = torch.kron(points.T.contiguous(), identity[0, :, :2].contiguous())
+    grids = (maps.flatten(1) @ basis).view(len(images), *images.shape[2:], 2)
+    return functional.grid_sample(images, grids, align_corners=False)

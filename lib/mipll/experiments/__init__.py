@@ -1,0 +1,4 @@
+"""Grids of settings in, one record per run out. Run one with `python -m mipll.experiments GRID`.
+
+An experiment is a module here with a frozen dataclass `Settings` and a function `run(settings, cache) -> Outcome`.
+"""

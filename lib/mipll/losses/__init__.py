@@ -1,0 +1,23 @@
+"""The talk's four families of neurosymbolic losses.
+
+Each is a plain function of (logits, targets, sigma) that returns one value per sample, on the logits' device and in
+their float type. Logits are [batch, arity, classes], or one [batch, classes] tensor per position.
+"""
+
+from mipll.losses.argmax import spigot_loss, straight_through_loss
+from mipll.losses.em import annealed_em_loss, em_loss, hard_em_loss
+from mipll.losses.fuzzy import godel_loss, lukasiewicz_loss, product_loss
+from mipll.losses.model_counting import semantic_loss, top1_bce_loss
+
+__all__ = [
+    "annealed_em_loss",
+    "em_loss",
+    "godel_loss",
+    "hard_em_loss",
+    "lukasiewicz_loss",
+    "product_loss",
+    "semantic_loss",
+    "spigot_loss",
+    "straight_through_loss",
+    "top1_bce_loss",
+]

@@ -1,0 +1,1 @@
+"""One module of verdict rules per topic of the talk."""

@@ -1,0 +1,57 @@
+"""Measurements of a trained model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mipll.datasets import WeakSamples
+from mipll.datasets.labelled import as_inputs
+from mipll.models import PerPosition
+from mipll.transitions import Transition
+
+
+@torch.no_grad()
+def predict(network: nn.Module, images: Tensor, *, batch_size: int = 256) -> Tensor:
+    """Return a network's [n, classes] logits for images or features, on the CPU."""
+    device = next(network.parameters(), images).device
+    was_training = network.training
+    network.eval()
+    logits = torch.cat([network(as_inputs(chunk.to(device))) for chunk in images.split(batch_size)])
+    network.train(was_training)
+    return logits.cpu()
+
+
+def evaluate(model: PerPosition, samples: WeakSamples, hidden: Tensor, sigma: Transition) -> dict[str, Any]:
+    """Measure a model on held-out samples and their [samples, arity] hidden labels. See `score`."""
+    index = samples.index.cpu()
+    labels = torch.stack([predict(network, samples.images).argmax(1) for network in model.networks])
+    return score(labels[torch.tensor(sigma.classifiers), index], hidden, sigma)
+
+
+def score(predicted: Tensor, hidden: Tensor, sigma: Transition) -> dict[str, Any]:
+    """Compare predicted and hidden labels, both [samples, arity].
+
+    Returns:
+        `partial_accuracy`, the share of samples whose σ is right, and for the first classifier the values of
+        `class_scores`. If there are several, `classifiers` lists those values for each.
+    """
+    owners = torch.tensor(sigma.classifiers)
+    each = [
+        class_scores(predicted[:, owners == owner], hidden[:, owners == owner], count)
+        for owner, count in sorted(set(zip(sigma.classifiers, sigma.classes, strict=True)))
+    ]
+    partial_accuracy = (sigma.apply(predicted) == sigma.apply(hidden)).double().mean().item()
+    return {"partial_accuracy": partial_accuracy, **each[0], **({"classifiers": each} if len(each) > 1 else {})}
+
+
+def class_scores(predicted: Tensor, labels: Tensor, classes: int) -> dict[str, Any]:
+    """Return `accuracy`, `class_accuracy` (None for an absent class), `mean_per_class` and `confusion` counts."""
+    confusion = torch.bincount((labels * classes + predicted).flatten(), minlength=classes**2).view(classes, classes)
+    per_class = confusion.diag().double() / confusion.sum(1)
+    return {
+        "accuracy": confusion.trace().item() / labels.numel(),
+        "class_accuracy": [None if value.isnan() else value.item() for value in per_class],
+        "mean_per_class": per_class.nanmean().item(),
+        "confusion": confusion.tolist(),
+    }

@@ -1,0 +1,60 @@
+"""What the trainer minimises."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mipll import losses
+from mipll.datasets import Batch
+from mipll.transitions import Transition
+
+
+class Objective(ABC):
+    """Turns a model and a batch into losses. It may keep state, such as pseudo-labels or a temperature."""
+
+    def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:  # noqa: B027
+        """Prepare for an epoch, counted from 0."""
+
+    @abstractmethod
+    def __call__(self, model: nn.Module, batch: Any) -> Tensor:
+        """Return losses, whose mean the trainer minimises."""
+
+
+class WeakObjective(Objective):
+    """Any loss of (logits, targets, sigma). One that takes `progress` gets the share of the epochs that are done."""
+
+    def __init__(self, sigma: Transition, loss: Callable[..., Tensor] = losses.semantic_loss) -> None:
+        self.sigma, self.loss = sigma, loss
+        self._options: dict[str, float] = {}
+
+    def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
+        if "progress" in inspect.signature(self.loss).parameters:
+            self._options = {"progress": epoch / max(epochs - 1, 1)}
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
+        return self.loss(model(batch.inputs), batch.targets, self.sigma, **self._options)
+
+
+class SupervisedObjective(Objective):
+    """The ceiling: cross-entropy on samples whose targets are the [samples, arity] labels themselves."""
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
+        logits = model(batch.inputs)
+        positions = logits.unbind(1) if isinstance(logits, Tensor) else logits
+        pairs = zip(positions, batch.targets.T, strict=True)
+        return sum(functional.cross_entropy(*pair, reduction="none") for pair in pairs)  # type: ignore[return-value]
+
+
+def loss_named(name: str) -> Callable[..., Tensor]:
+    """Return the loss that a setting names: `semantic`, `top_3`, `top1_bce`, `godel` and so on."""
+    if name.startswith("top_") and name[4:].isdecimal():
+        return partial(losses.semantic_loss, top_k=int(name[4:]))
+    if f"{name}_loss" not in losses.__all__:
+        known = ", ".join(loss.removesuffix("_loss") for loss in losses.__all__)
+        raise ValueError(f"there is no loss {name!r}. Choose from {known}, or top_K for a number K")
+    return getattr(losses, f"{name}_loss")
