@@ -81,6 +81,7 @@ def class_risk_bound(sigma: Transition, ratios: Any, partial_risk: float) -> Cla
     return ClassBounds(1 - np.einsum("jjj->j", confusions), upper, confusions, budget)
 
 
+@torch.inference_mode(False)
 def _enclose(sigma: Transition, ratios: Array, budget: float, confusions: Array) -> Array:
     """Return the ceilings, and improve the witnesses in `confusions`, by every method that σ's size allows."""
     classes, size = len(ratios), sum(sweep_sizes(sigma))

@@ -42,7 +42,7 @@ class SweptRisk:
         return self._evaluate(torch.from_numpy(confusions)).numpy()
 
     def with_gradient(self, confusions: Array) -> tuple[Array, Array]:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.enable_grad():
             variables = torch.tensor(confusions, requires_grad=True)
             values = self._evaluate(variables)
             return values.detach().numpy(), torch.autograd.grad(values.sum(), variables)[0].numpy()
