@@ -4,6 +4,7 @@ from mipll.mitigation.adjustment import adjust_logits, tune_carot, tune_logit_ad
 from mipll.mitigation.linear_program import PseudoLabels, lp_pseudo_labels
 from mipll.mitigation.newton import ConvergenceError
 from mipll.mitigation.projection import project
+from mipll.mitigation.rare_classes import oversampling_weights, view_information
 from mipll.mitigation.ratios import RatioEstimate, estimate_ratios
 from mipll.mitigation.transport import carot
 
@@ -15,7 +16,9 @@ __all__ = [
     "carot",
     "estimate_ratios",
     "lp_pseudo_labels",
+    "oversampling_weights",
     "project",
     "tune_carot",
     "tune_logit_adjustment",
+    "view_information",
 ]

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from torch import Tensor
 
 from mipll.mitigation.newton import ConvergenceError, Vector
-from mipll.mitigation.positions import laid_out_like, log_probabilities_by_position, ratios_by_classifier
+from mipll.mitigation.positions import laid_out_like, log_probabilities_by_position, ratios_by_position
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores
 
@@ -61,7 +61,7 @@ def lp_pseudo_labels(
     candidates = sigma.best_proofs(positions, targets, proofs).labels.cpu().numpy()
     if (impossible := candidates[:, 0, 0] < 0).any():
         raise ValueError(f"the logits rule out every proof of sample {impossible.argmax()}")
-    wanted = len(candidates) * _position_ratios(sigma, ratios)
+    wanted = len(candidates) * torch.cat(ratios_by_position(sigma, ratios)).numpy()
     columns = np.cumsum([0, *sigma.classes[:-1]])
 
     if proofs == 1:
@@ -72,16 +72,6 @@ def lp_pseudo_labels(
         costs = torch.cat(positions, dim=1).neg().clamp(max=_LARGEST_COST).cpu().numpy()
         labels, slack = _solve(costs, candidates, columns, wanted)
     return PseudoLabels(laid_out_like(torch.from_numpy(labels).split(sigma.classes, dim=1), logits), slack)
-
-
-def _position_ratios(sigma: Transition, ratios: Any) -> Vector:
-    shares = ratios_by_classifier(sigma, ratios)
-    layers = zip(sigma.classifiers, sigma.diagram.layers, strict=True)
-    allowed = [shares[owner].numpy() * (layer >= 0).any(0) for owner, layer in layers]
-    for position, vector in enumerate(allowed):
-        if not vector.any():
-            raise ValueError(f"the ratios are 0 for every class that σ allows at position {position}")
-    return np.concatenate([vector / vector.sum() for vector in allowed])
 
 
 def _next_slack(least: float) -> float:

@@ -32,6 +32,17 @@ def ratios_by_classifier(sigma: Transition, ratios: Any) -> list[Tensor]:
     return [as_ratios(vector, count).detach().cpu() for vector, count in zip(ratios, counts, strict=True)]
 
 
+def ratios_by_position(sigma: Transition, ratios: Any) -> list[Tensor]:
+    """Return each position's ratios: its classifier's, renormalised over the classes that σ allows there."""
+    shares = ratios_by_classifier(sigma, ratios)
+    layers = zip(sigma.classifiers, sigma.diagram.layers, strict=True)
+    allowed = [shares[owner] * torch.from_numpy((layer >= 0).any(0)) for owner, layer in layers]
+    for position, vector in enumerate(allowed):
+        if not vector.any():
+            raise ValueError(f"the ratios are 0 for every class that σ allows at position {position}")
+    return [vector / vector.sum() for vector in allowed]
+
+
 def log_probabilities_by_position(logits: Scores, sigma: Transition) -> list[Tensor]:
     """Check logits in either layout, and return one float64 [batch, classes] log-softmax per position."""
     weights = to_weights(logits, sigma.classes).detach()

@@ -55,7 +55,8 @@ def project(
         Soft labels, laid out like the logits.
 
     >>> from mipll import tasks
-    >>> project(torch.zeros(5, 2, 2), torch.ones(5).long(), tasks.max_of(2, 2), [0.1, 0.9]).mean((0, 1)).round(decimals=2)
+    >>> labels = project(torch.zeros(5, 2, 2), torch.ones(5).long(), tasks.max_of(2, classes=2), [0.1, 0.9])
+    >>> labels.mean((0, 1)).round(decimals=2)
     tensor([0.1000, 0.9000])
     """
     if not 0 < tau < math.inf:

@@ -1,0 +1,62 @@
+"""One training method on one benchmark, tested alone, with logit adjustment and with CAROT."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mipll.experiments.cache import Cache
+from mipll.experiments.methods import Lab, Training
+from mipll.experiments.records import Outcome
+from mipll.mitigation import adjust_logits, carot, tune_carot, tune_logit_adjustment
+from mipll.training.evaluation import class_scores
+from mipll.training.rebalancing import sample_logits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Training):
+    """A `Training`, and:
+
+    Attributes:
+        validation_samples: The weakly labelled samples that choose the test-time methods' settings.
+        test_samples: Drawn from the test images with the training distribution. Accuracy is over their instances.
+        examples: How many test instances to keep, with their logits, for a figure.
+    """
+
+    validation_samples: int = 256
+    test_samples: int = 10_000
+    examples: int = 0
+
+
+def run(settings: Settings, cache: Cache) -> Outcome:
+    """Measure `tests`: for each test-time method, the settings that it chose and the accuracies that it reached."""
+    lab = Lab(settings, cache)
+    model, sigma = lab.trained(), lab.sigma
+    validation = lab.draw("validation", settings.validation_samples).samples
+    weak = (sample_logits(model, validation, sigma), validation.targets, sigma)
+    test, hidden = lab.draw("test", settings.test_samples)
+    logits, labels = torch.stack(sample_logits(model, test, sigma), dim=1).flatten(0, 1).double(), hidden.flatten()
+
+    def measure(name: str, scores: Tensor, chosen: dict[str, float]) -> dict[str, Any]:
+        measured = class_scores(scores.argmax(1), labels, sigma.classes[0])
+        del measured["confusion"]
+        return {"test_time": name, "chosen": chosen, **measured}
+
+    chosen: Any = tune_logit_adjustment(*weak, lab.estimate.ratios)
+    tests = [measure("none", logits, {}), measure("LA", adjust_logits(logits, lab.estimate.ratios, **chosen), chosen)]
+    for name, ratios in (("CAROT", lab.estimate.ratios), ("CAROT(true)", lab.true_ratios)):
+        chosen = tune_carot(*weak, ratios)
+        tests.append(measure(name, carot(logits.softmax(1), ratios, **chosen), chosen))
+
+    measurements = {
+        "network": lab.benchmark.network_name,
+        "total_epochs": settings.total_epochs,
+        "tests": tests,
+        "true_ratios": lab.true_ratios,
+        "estimated_ratios": lab.estimate.ratios,
+        "identifiable": lab.estimate.identifiable,
+        "example_logits": logits[: settings.examples].round(decimals=2),
+        "example_labels": labels[: settings.examples],
+    }
+    return Outcome(measurements, lab.benchmark.data.checksum)

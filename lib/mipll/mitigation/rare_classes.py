@@ -1,0 +1,45 @@
+"""Two ways to give rare classes more training signal, neither of which needs the hidden label ratios."""
+
+import torch
+from torch import Tensor
+
+_TINY = 1e-8
+
+
+def oversampling_weights(targets: Tensor, *, power: float = 0.5) -> Tensor:
+    """Return each sample's chance of being drawn, in proportion to its target's count^-power.
+
+    At power 0 all samples are equally likely, and at 1 all observed targets are.
+
+    >>> oversampling_weights(torch.tensor([7, 9, 9, 9, 9])) * 6
+    tensor([2., 1., 1., 1., 1.], dtype=torch.float64)
+    """
+    if not isinstance(targets, Tensor) or targets.ndim != 1 or targets.is_floating_point() or not len(targets):
+        raise ValueError("targets must be a non-empty tensor of shape [samples] from sigma.encode(values)")
+    if not 0 <= power <= 1:
+        raise ValueError(f"power must be from 0 to 1, not {power}")
+    _, groups, counts = targets.unique(return_inverse=True, return_counts=True)
+    weights = counts[groups].double() ** -power
+    return weights / weights.sum()
+
+
+def view_information(first: Tensor, second: Tensor) -> Tensor:
+    """Return the mutual information, in nats, between the classes predicted for two views of the same instance.
+
+    It is H(class) - H(class | the other view's class), so it is large when every class is in use and the views agree.
+    Maximising it splits a lump of classes that σ does not tell apart along the data's own clusters. Reference:
+    invariant information clustering, Ji, Henriques and Vedaldi, ICCV 2019.
+
+    Args:
+        first: Logits of shape [instances, classes].
+        second: Logits of the same instances, augmented afresh.
+
+    >>> sure = 100 * torch.eye(4)
+    >>> view_information(sure, sure).exp().round(decimals=3)
+    tensor(4.)
+    """
+    if first.ndim != 2 or first.shape != second.shape:
+        raise ValueError(f"both views need shape [instances, classes], not {list(first.shape)}, {list(second.shape)}")
+    joint = first.softmax(1).T @ second.softmax(1) / len(first)
+    joint = (joint + joint.T) / 2 + _TINY
+    return 2 * torch.special.entr(joint.sum(1)).sum() - torch.special.entr(joint).sum()

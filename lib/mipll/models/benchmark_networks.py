@@ -1,0 +1,33 @@
+"""The networks of HWF and Smallest Parent. Like `LeNet`, each has `features` and a linear `head`."""
+
+from collections import OrderedDict
+
+from torch import nn
+
+
+def symbol_net(classes: int = 13) -> nn.Module:
+    """Return HWF's network (Li et al., ICML 2020), for [n, 1, 45, 45] images."""
+    features = nn.Sequential(
+        *(nn.Conv2d(1, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 64, 3, padding=1), nn.MaxPool2d(2)),
+        *(nn.Dropout(0.25), nn.Flatten(), nn.Linear(64 * 22 * 22, 128), nn.ReLU(), nn.Dropout(0.5)),
+    )
+    return _with_head(features, 128, classes)
+
+
+def resnet18(classes: int = 10) -> nn.Module:
+    """Return an untrained ResNet-18 (He et al., CVPR 2016) whose stem keeps the size of [n, 3, 32, 32] images."""
+    from torchvision import models
+
+    features = models.resnet18()
+    features.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
+    features.maxpool, features.fc = nn.Identity(), nn.Identity()
+    return _with_head(features, 512, classes)
+
+
+def feature_mlp(classes: int = 10) -> nn.Module:
+    """Return a 512-128-classes perceptron, for the [n, 512] output of `frozen_features`."""
+    return _with_head(nn.Sequential(nn.Linear(512, 128), nn.ReLU()), 128, classes)
+
+
+def _with_head(features: nn.Module, width: int, classes: int) -> nn.Module:
+    return nn.Sequential(OrderedDict(features=features, head=nn.Linear(width, classes)))

@@ -1,0 +1,147 @@
+"""Objectives that steer training towards class ratios: the linear program, the projection and RECORDS."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mipll.datasets import Batch, WeakSamples
+from mipll.mitigation import lp_pseudo_labels, project
+from mipll.mitigation.positions import positions_by_classifier, ratios_by_classifier
+from mipll.training.evaluation import predict
+from mipll.training.objectives import Objective
+from mipll.transitions import Transition
+from mipll.transitions.batches import Scores
+
+
+class LinearProgramObjective(Objective):
+    """Cross-entropy towards `lp_pseudo_labels`, solved for each batch. Start it from a trained model.
+
+    Args:
+        sigma: The transition.
+        samples: The training samples.
+        ratios: For LP(ALG1), those of `estimate_ratios`. For LP(EMP), a first guess.
+        proofs: How many proofs each sample may use. With one, the ratios have no effect.
+        rate: For LP(EMP), how far the ratios move towards those of the predicted labels after each epoch.
+    """
+
+    def __init__(
+        self, sigma: Transition, samples: WeakSamples, ratios: Any, *, proofs: int = 1, rate: float = 0.0
+    ) -> None:
+        if not 0 <= rate <= 1:
+            raise ValueError(f"rate must be from 0 to 1, not {rate}")
+        self.sigma, self.samples, self.proofs, self.rate = sigma, samples, proofs, rate
+        self._ratios = ratios_by_classifier(sigma, ratios)
+
+    @property
+    def ratios(self) -> Any:
+        """The ratios in use, laid out as `estimate_ratios` returns them."""
+        return self._ratios[0] if len(self._ratios) == 1 else tuple(self._ratios)
+
+    def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
+        if not (epoch and self.rate):
+            return
+        logits = sample_logits(model, self.samples, self.sigma)
+        for owner, group in enumerate(positions_by_classifier(self.sigma)):
+            labels = torch.cat([logits[at].argmax(1) for at in group])
+            seen = labels.bincount(minlength=len(self._ratios[owner])).double() / len(labels)
+            self._ratios[owner] = self._ratios[owner].lerp(seen, self.rate)
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
+        logits = _by_position(model(batch.inputs))
+        labels = lp_pseudo_labels(logits, batch.targets, self.sigma, self.ratios, proofs=self.proofs).labels
+        return _cross_entropy(logits, labels)
+
+
+class ProjectionObjective(Objective):
+    """Cross-entropy towards `project`'s labels, found for all samples once an epoch and then held fixed.
+
+    With `ratios=None` the labels are the plain posteriors, which is the control for what the ratios add.
+    """
+
+    def __init__(self, sigma: Transition, samples: WeakSamples, ratios: Any) -> None:
+        self.sigma, self.samples, self.ratios = sigma, samples, ratios
+        self._labels: list[Tensor] = []
+
+    def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
+        logits, targets = sample_logits(model, self.samples, self.sigma), self.samples.targets.cpu()
+        if self.ratios is None:
+            labels = self.sigma.posterior([scores.log_softmax(1) for scores in logits], targets)
+        else:
+            labels = project(logits, targets, self.sigma, self.ratios, tolerance=1e-3)
+        self._labels = [position.to(next(model.parameters()).device) for position in labels]
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
+        return _cross_entropy(_by_position(model(batch.inputs)), [labels[batch.rows] for labels in self._labels])
+
+
+class RecordsObjective(Objective):
+    """RECORDS (Hong et al., ICLR 2023) on top of `top1_bce_loss`.
+
+    The network's output on a moving average of its features measures its bias. The logits less that output's
+    log-softmax choose each result's best proof, and the raw logits are trained on those proofs. Call `debias` after
+    training, so that the model predicts with the corrected logits. Each network needs a linear last layer, `head`.
+    """
+
+    def __init__(self, sigma: Transition, *, momentum: float = 0.9) -> None:
+        if not 0 <= momentum < 1:
+            raise ValueError(f"momentum must be at least 0 and below 1, not {momentum}")
+        self.sigma, self.momentum = sigma, momentum
+        self._means: dict[nn.Module, Tensor] = {}
+
+    def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
+        heads = _heads(model)
+        hooks = [head.register_forward_pre_hook(self._track) for head in heads]
+        try:
+            logits = _by_position(model(batch.inputs))
+        finally:
+            for hook in hooks:
+                hook.remove()
+        biases, values = [self._bias(head) for head in heads], len(self.sigma.values)
+        corrected = [
+            (scores.detach() - biases[owner]).repeat_interleave(values, 0)
+            for scores, owner in zip(logits, self.sigma.classifiers, strict=True)
+        ]
+        results = torch.arange(values, device=batch.targets.device).repeat(len(batch.targets))
+        proofs = self.sigma.best_proofs(corrected, results).labels.view(len(batch.targets), values, -1)
+        chosen = [scores.double().log_softmax(1).gather(1, proofs[:, :, at]) for at, scores in enumerate(logits)]
+        best = torch.stack(chosen).sum(0)
+        rejected = best.clamp(max=-torch.finfo(best.dtype).eps).expm1().neg().log()
+        return -torch.where(functional.one_hot(batch.targets, values).bool(), best, rejected).mean(1)
+
+    @torch.no_grad()
+    def debias(self, model: nn.Module) -> None:
+        """Subtract each network's measured bias from its last layer, in place."""
+        for head in _heads(model):
+            head.bias -= self._bias(head)
+
+    def _track(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        mean = inputs[0].detach().mean(0)
+        self._means[head] = mean.lerp(self._means.get(head, mean), self.momentum)
+
+    @torch.no_grad()
+    def _bias(self, head: nn.Linear) -> Tensor:
+        return head(self._means[head]).log_softmax(0)
+
+
+def sample_logits(model: Any, samples: WeakSamples, sigma: Transition) -> list[Tensor]:
+    """Return a `PerPosition` model's [samples, classes] logits at each position, reading each distinct image once."""
+    pools = [predict(network, samples.images) for network in model.networks]
+    return [pools[owner][rows] for owner, rows in zip(sigma.classifiers, samples.index.cpu().T, strict=True)]
+
+
+def _heads(model: Any) -> list[nn.Linear]:
+    heads: list[Any] = [getattr(network, "head", None) for network in model.networks]
+    if not all(isinstance(head, nn.Linear) and head.bias is not None for head in heads):
+        raise ValueError("RECORDS needs each network's last layer as `head`, an nn.Linear with a bias")
+    return heads
+
+
+def _by_position(logits: Scores) -> list[Tensor]:
+    return list(logits.unbind(1) if isinstance(logits, Tensor) else logits)
+
+
+def _cross_entropy(logits: list[Tensor], labels: list[Tensor]) -> Tensor:
+    pairs = zip(logits, labels, strict=True)
+    return torch.stack([functional.cross_entropy(*pair, reduction="none") for pair in pairs]).sum(0)
