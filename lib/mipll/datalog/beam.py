@@ -1,0 +1,144 @@
+"""The k best proofs of each row, pruned at every step as in Scallop (Huang et al., NeurIPS 2021)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+from mipll.datalog.lineage import FALSE, TRUE, Lineage, Sdd
+from mipll.datalog.syntax import Choice, Outcome
+from mipll.datalog.tables import Row, fold
+
+# The cost -log P, a bit for each outcome or negated row used, a bit for each choice made, the row, its parents' proofs.
+Candidate = tuple[float, int, int, Row, tuple[Any, ...]]
+SMALLEST = 1e-300
+
+
+class Beam:
+    """Ranks proofs by given probabilities. What a proof negates is kept exact, so proofs only ever give lower bounds.
+
+    Attributes:
+        complete: False once a proof has been dropped for want of room.
+    """
+
+    def __init__(self, width: int, probabilities: Sequence[float], lineage: Lineage) -> None:
+        self.complete = True
+        self._width = width
+        self._probabilities = probabilities
+        self._lineage = lineage
+        self._best: dict[Row, list[Candidate]] = {}
+        self._bits: dict[Outcome | Row, int] = {}
+        self._literals: list[Any] = []
+        self._costs: list[float] = []
+        self._choices: dict[Choice | Row, int] = {}
+        self._negations = 0
+        self._weights = {FALSE: 0.0, TRUE: 1.0}
+
+    def of(self, row: Row) -> list[Candidate]:
+        """Return a row's proofs, the most probable first."""
+        return fold(row, lambda row: () if row.certain else row.parents, self._combine, self._best)
+
+    def changes(self, before: Row, after: Row) -> bool:
+        """Return whether two rows have different best proofs."""
+        return [proof[1] for proof in self.of(before)] != [proof[1] for proof in self.of(after)]
+
+    def sdd(self, row: Row) -> Sdd:
+        """Return the worlds in which one of a row's best proofs holds."""
+        return self._lineage.any_of(self._worlds(proof[1]) for proof in self.of(row))
+
+    def literals(self, bits: int) -> list[Any]:
+        """Return the outcomes and the negated rows that a proof's bits stand for."""
+        return [self._literals[place] for place in _places(bits)]
+
+    def probability(self, bits: int) -> float:
+        """Return the probability that a proof holds."""
+        if not bits & self._negations:
+            return math.prod(self._probabilities[choice.start + member] for choice, member in self.literals(bits))
+        root = self._lineage.number(self._worlds(bits))
+        return fold(root, self._lineage.children, self._weigh, self._weights)
+
+    def _combine(self, row: Row) -> list[Candidate]:
+        if row.certain:
+            return [(0.0, 0, 0, row, ())]
+        if row.collapsed:
+            return self._select([proof for parent in row.parents for proof in self._best[parent]])
+        cost, bits, choices = 0.0, 0, 0
+        for literal in dict.fromkeys((row.outcome, *row.negated) if row.outcome else row.negated):
+            bit, choice = self._register(literal)
+            cost, bits, choices = cost + self._costs[bit.bit_length() - 1], bits | bit, choices | choice
+        proofs: list[Candidate] = [(cost, bits, choices, row, ())]
+        for parent in row.parents:
+            if len(proofs) > self._width:
+                proofs = self._select(proofs)
+            proofs = self._conjoin(proofs, self._best[parent])
+        if self._negations:
+            proofs = [proof for proof in map(self._rescore, proofs) if proof]
+        return proofs if len(proofs) < 2 else self._select(proofs)
+
+    def _conjoin(self, proofs: list[Candidate], others: list[Candidate]) -> list[Candidate]:
+        joined: list[Candidate] = []
+        for cost, bits, choices, row, parents in proofs:
+            for other in others:
+                total = cost + other[0]
+                if common := choices & other[2]:
+                    shared = bits & other[1]
+                    if shared.bit_count() != common.bit_count():  # two members of one choice
+                        continue
+                    total -= sum(self._costs[place] for place in _places(shared))
+                joined.append((total, bits | other[1], choices | other[2], row, (*parents, other)))
+        return joined
+
+    def _select(self, proofs: list[Candidate]) -> list[Candidate]:
+        """Keep the cheapest proofs that contain no other. Ties go to the earlier, which lets recursion settle."""
+        kept: list[Candidate] = []
+        for proof in sorted(proofs, key=itemgetter(0)):
+            bits = proof[1]
+            for better in kept:
+                if better[1] & bits == better[1]:
+                    break
+            else:
+                if len(kept) == self._width:
+                    self.complete = False
+                    break
+                kept = [*(other for other in kept if other[1] & bits != bits), proof]
+        return kept
+
+    def _rescore(self, proof: Candidate) -> Candidate | None:
+        """A negated fact may depend on the rest of the proof, so their probabilities do not just multiply."""
+        bits = proof[1]
+        if not bits & self._negations:
+            return proof
+        return None if self._worlds(bits).is_false() else (_cost(self.probability(bits)), *proof[1:])
+
+    def _register(self, literal: Outcome | Row) -> tuple[int, int]:
+        if literal not in self._bits:
+            self._bits[literal] = 1 << len(self._literals)
+            self._literals.append(literal)
+            if isinstance(literal, Row):
+                self._negations |= self._bits[literal]
+                self._costs.append(_cost(self.probability(self._bits[literal])))
+            else:
+                self._costs.append(_cost(self._probabilities[literal[0].start + literal[1]]))
+        bit = self._bits[literal]
+        return bit, self._choices.setdefault(literal if isinstance(literal, Row) else literal[0], bit)
+
+    def _worlds(self, bits: int) -> Sdd:
+        negated = [~self._lineage.of(row) for row in self.literals(bits & self._negations)]
+        return self._lineage.all_of(negated, self.literals(bits & ~self._negations))
+
+    def _weigh(self, node: int) -> float:
+        choice, members, otherwise = self._lineage.decision(node)
+        masses = {child: sum(self._probabilities[choice.start + m] for m in members[child]) for child in members}
+        rest = max(1 - sum(masses.values()), 0) * self._weights[otherwise]
+        return rest + sum(mass * self._weights[child] for child, mass in masses.items())
+
+
+def _cost(probability: float) -> float:
+    return -math.log(max(probability, SMALLEST))
+
+
+def _places(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest

@@ -1,0 +1,120 @@
+"""The magic-set rewriting, which makes forward reasoning derive only what a query can use.
+
+A call such as path(a, X) gets its own copy of the rules of `path`, guarded by a *magic* predicate that lists the values
+asked for. Further rules pass those values on to the atoms of each body (Bancilhon, Maier, Sagiv and Ullman, PODS 1986).
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import replace
+
+from mipll.datalog.dependencies import Rules
+from mipll.datalog.errors import DatalogError
+from mipll.datalog.syntax import Atom, Literal, Negation, Predicate, Rule, Variable, most_general, variables
+from mipll.datalog.tables import Table
+
+GOAL = "goal"
+
+
+class Rewriting:
+    """The rules that some calls need, specialised for them.
+
+    Copies are kept apart by a *context*. Each negated predicate has its own, into which only constants are passed.
+    That keeps the result stratified, and lets everything outside the context `GOAL` be exact when the goal is not.
+
+    Attributes:
+        rules: The rewritten rules, by head.
+        magic: The guards' predicates.
+        exact: The predicates that negation or evidence reads, and that a lower bound must not cut short.
+    """
+
+    def __init__(self, rules: Rules, stored: Mapping[Predicate, Table], *, magic_sets: bool) -> None:
+        self.rules: dict[Predicate, list[Rule]] = {}
+        self.magic: set[Predicate] = set()
+        self.exact: set[Predicate] = set()
+        self._source = rules
+        self._stored = stored
+        self._magic_sets = magic_sets
+        self._pending: deque[tuple[Predicate, tuple[int, ...], str]] = deque()
+
+    def ask(self, atom: Atom, context: str = GOAL) -> Atom:
+        """Add the rules that answer an atom, and return it with the predicate that will hold its answers."""
+        call = self._call(atom, set(), [], context)
+        while self._pending:
+            self._specialise(*self._pending.popleft())
+        return call
+
+    def _call(self, atom: Atom, bound: set[Variable], before: list[Atom], context: str) -> Atom:
+        """Return the atom on its specialised predicate, and ask for the values that the atoms before it bind."""
+        if atom.predicate not in self._source:
+            if atom.predicate not in self._stored:
+                raise self._unknown(atom)
+            return atom
+        positions = _bound_positions(atom, bound) if self._magic_sets else ()
+        predicate = atom.predicate._replace(variant=f"{context} {positions}")
+        if predicate not in self.rules:
+            self.rules[predicate] = []
+            self._pending.append((predicate, positions, context))
+            if context != GOAL:
+                self.exact.add(predicate)
+        call = atom._replace(predicate=predicate)
+        if guard := _guard(call, positions):
+            self.magic.add(guard.predicate)
+            # A call with constants alone needs no join to say what it asks for.
+            body = tuple(before) if variables(guard) else ()
+            self.rules.setdefault(guard.predicate, []).append(Rule(guard, body))
+        return call
+
+    def _specialise(self, predicate: Predicate, positions: tuple[int, ...], context: str) -> None:
+        original = predicate._replace(variant="")
+        if original in self._stored:
+            fact = most_general(original)
+            head = fact._replace(predicate=predicate)
+            self.rules[predicate].append(Rule(head, (fact,), guard=_guard(head, positions)))
+        for rule in self._source[original]:
+            head = rule.head._replace(predicate=predicate)
+            guard = _guard(head, positions)
+            body = self._pass_bindings(rule, guard, context)
+            self.rules[predicate].append(replace(rule, head=head, body=body, guard=guard))
+
+    def _pass_bindings(self, rule: Rule, guard: Atom | None, context: str) -> tuple[Literal, ...]:
+        """Specialise a body's atoms, the most bound first. Computed values stay out: they could ask for ever more."""
+        body = list(rule.body)
+        before = [guard] if guard else []
+        bound = set(variables(guard)) if guard else set()
+        atoms = {place: literal for place, literal in enumerate(body) if isinstance(literal, Atom)}
+        while atoms:
+            place = max(atoms, key=lambda place: self._promise(atoms[place], bound))
+            body[place] = call = self._call(atoms.pop(place), bound, before, context)
+            before.append(call)
+            bound.update(variables(call))
+        for place, literal in enumerate(body):
+            if isinstance(literal, Negation):
+                apart = f"not {literal.atom.predicate}" if self._magic_sets else "not"
+                body[place] = Negation(self._call(literal.atom, set(), [], apart))
+        return tuple(body)
+
+    def _promise(self, atom: Atom, bound: set[Variable]) -> tuple[bool, bool, bool]:
+        joined = not bound.isdisjoint(variables(atom))
+        return joined, bool(_bound_positions(atom, bound)), atom.predicate not in self._source
+
+    def _unknown(self, atom: Atom) -> DatalogError:
+        name = atom.predicate.name
+        namesakes = sorted({str(other) for other in (*self._source, *self._stored) if other.name == name})
+        empty = most_general(atom.predicate)
+        return DatalogError(
+            f"{f'line {atom.line}: ' if atom.line else ''}{atom.predicate} has no fact or rule, and is not a supported "
+            f"built-in. {f'There is {namesakes[0]}. ' if namesakes else ''}If it may be empty, add `{empty} :- fail.`"
+        )
+
+
+def _bound_positions(atom: Atom, bound: set[Variable]) -> tuple[int, ...]:
+    return tuple(place for place, term in enumerate(atom.terms) if not isinstance(term, Variable) or term in bound)
+
+
+def _guard(call: Atom, positions: tuple[int, ...]) -> Atom | None:
+    if not positions:
+        return None
+    name, arity, variant = call.predicate
+    predicate = Predicate(name, len(positions), f"magic {arity} {variant}")
+    return Atom(predicate, tuple(call.terms[position] for position in positions))

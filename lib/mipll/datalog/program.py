@@ -1,0 +1,190 @@
+"""The public face of the engine."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mipll.datalog.circuit import Circuit
+from mipll.datalog.database import Database, Members, as_fact
+from mipll.datalog.errors import DatalogError
+from mipll.datalog.parser import Statements, read_goal, read_program
+from mipll.datalog.proofs import Proof, unfold
+from mipll.datalog.reasoning import Options, Reasoning, check_count, close
+from mipll.datalog.syntax import Atom, Fact, Predicate, format_fact
+
+Goal = str | Fact
+BEAM_WIDTH = 16
+
+
+class Answers(dict[str, Any]):
+    """The probability of each answer. If `exact` is False they are lower bounds, and print as such."""
+
+    exact = True
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self.exact else f"LowerBounds({super().__repr__()})"
+
+
+class Program:
+    """A probabilistic Datalog program in ProbLog's syntax, with ProbLog's possible-world semantics. It never changes.
+
+    In Python, a fact is a tuple of a name and constants, such as ("edge", "a", 1). A goal is such a fact, or an atom's
+    text. Lineage is computed with trigger graphs (Tsamoura, Lee and Urbani, SIGMOD 2023).
+
+    >>> program = Program.parse('''
+    ...     0.5::edge(a, b).  0.5::edge(b, a).  0.4::edge(b, c).
+    ...     path(X, Y) :- edge(X, Y).
+    ...     path(X, Y) :- path(X, Z), edge(Z, Y).
+    ...     query(path(a, X)).
+    ... ''')
+    >>> program.query()
+    {'path(a,a)': 0.25, 'path(a,b)': 0.5, 'path(a,c)': 0.2}
+    """
+
+    def __init__(self) -> None:
+        self._database = Database()
+
+    @staticmethod
+    def parse(text: str) -> "Program":
+        """Read a program's text. What is outside the dialect raises a `DatalogError` with its name and line."""
+        return Program().extend(text)
+
+    @staticmethod
+    def read(path: str | PathLike[str]) -> "Program":
+        """Read a program from a UTF-8 file."""
+        try:
+            return Program.parse(Path(path).read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError as error:
+            raise DatalogError(f"{path} is not UTF-8 text: {error}") from None
+        except DatalogError as error:
+            raise DatalogError(f"{path}: {error}") from None
+
+    @property
+    def inputs(self) -> tuple[Fact, ...]:
+        """The probabilistic facts and rule heads, in the order that they were added. `probabilities` follows it."""
+        return self._database.inputs
+
+    def __repr__(self) -> str:
+        facts = sum(len(table.facts) for table in self._database.stored.values())
+        rules = sum(map(len, self._database.rules.values()))
+        return f"Program({facts:,} facts, {rules:,} rules, {len(self.inputs):,} inputs)"
+
+    def extend(
+        self, text: str = "", *, facts: Iterable[Fact] = (), choices: Iterable[Members] = (), independent: Members = ()
+    ) -> "Program":
+        """Return a program with more in it. It shares every table that does not change, with its indexes.
+
+        Args:
+            text: More of the program.
+            facts: Certain facts.
+            choices: Groups of facts, of which at most one holds in each.
+            independent: Independent probabilistic facts. These, and each group, are a mapping from facts to
+                probabilities, or a list of facts whose probabilities are passed when you query.
+
+        >>> rules = Program.parse("herbivore :- name(giraffe). herbivore :- name(deer).")
+        >>> names = {("name", "giraffe"): 0.25, ("name", "deer"): 0.5}
+        >>> rules.extend(choices=[names]).query("herbivore"), rules.extend(independent=names).query("herbivore")
+        ({'herbivore': 0.75}, {'herbivore': 0.625})
+        """
+        statements = Statements() if text == "" else read_program(text)
+        return _program(self._database.extended(statements, facts, choices, independent))
+
+    def materialise(self, *, max_facts: int = Options.max_facts) -> "Program":
+        """Return the same program, with every predicate that rests on certain facts alone computed in full.
+
+        Its queries and extensions reuse that work. Adding to a predicate reopens those that depend on it.
+        """
+        return _program(close(self._database, max_facts))
+
+    def compile(
+        self,
+        *goals: Goal,
+        top_k: int | None = None,
+        probabilities: Any = None,
+        max_rounds: int | None = None,
+        collapse: bool = True,
+        magic_sets: bool = True,
+        max_facts: int = Options.max_facts,
+        max_circuit_size: int = Options.max_circuit_size,
+    ) -> Circuit:
+        """Compile the answers to some goals, or else to the text's `query` lines, given the text's evidence.
+
+        Args:
+            goals: Atoms, which may have variables.
+            top_k: Keep only the k most probable proofs of each fact, which gives lower bounds.
+            probabilities: The [inputs] probabilities that rank those proofs, in place of the program's own.
+            max_rounds: Stop each recursion after so many rounds, which gives lower bounds.
+            collapse: Merge a fact's derivations, so that later joins see it once.
+            magic_sets: Derive only the facts that the goals can use.
+            max_facts: Raise a `BudgetError` past so many derivations, or matches of one rule.
+            max_circuit_size: Raise a `BudgetError` past so many SDD elements, intermediate ones included.
+        """
+        options = Options(
+            top_k=top_k,
+            max_rounds=max_rounds,
+            collapse=collapse,
+            magic_sets=magic_sets,
+            max_facts=max_facts,
+            max_circuit_size=max_circuit_size,
+        )
+        return Reasoning(self._database, self._atoms(goals), options, probabilities).circuit()
+
+    def query(self, *goals: Goal, probabilities: Any = None, **options: Any) -> Answers:
+        """Return the probability of each answer, by its text without spaces. The options are those of `compile`.
+
+        With [..., inputs] `probabilities` in place of the program's own, each value has shape [...], and is a
+        differentiable tensor if they are.
+
+        >>> program = Program.parse("0.5::rain. 0.25::hose. wet :- rain. wet :- hose.")
+        >>> program.query("wet"), program.query("wet", top_k=1)
+        ({'wet': 0.625}, LowerBounds({'wet': 0.5}))
+        """
+        checked = self._database.checked(probabilities)
+        circuit = self.compile(*goals, probabilities=probabilities, **options)
+        results = circuit(checked if probabilities is None else probabilities)
+        plain = results.ndim == 1 and not hasattr(results, "grad")
+        values = results.tolist() if plain else [results[..., place] for place in range(len(circuit.answers))]
+        answers = Answers(zip(map(format_fact, circuit.answers), values, strict=True))
+        answers.exact = circuit.exact
+        return answers
+
+    def explain(self, goal: Goal, *, k: int = 3, probabilities: Any = None, **options: Any) -> list[Proof]:
+        """Return the k most probable proofs of a goal, best first. The options are those of `compile`.
+
+        The search keeps `top_k` proofs of each fact, by default the larger of k and 16. It finds the true k best unless
+        the atoms of a body rest on the same facts or choices; then a larger `top_k` may find better ones.
+
+        >>> program = Program.parse("0.6::name(giraffe). is_a(giraffe, animal). name(Y) :- name(X), is_a(X, Y).")
+        >>> print(program.explain("name(animal)")[0])
+        name(animal)            by name(Y) :- name(X), is_a(X, Y).
+          name(giraffe)         p = 0.6
+          is_a(giraffe,animal)  given
+        """
+        check_count(k, "k")
+        options["top_k"] = options.get("top_k") or max(k, BEAM_WIDTH)
+        reasoning = Reasoning(self._database, self._atoms([goal]), Options(**options), probabilities)
+        beam, checked = reasoning.beam, self._database.checked(probabilities)
+        assert beam is not None
+        candidates = [proof for row in reasoning.answers.values() if row for proof in beam.of(row)]
+        return [unfold(proof, beam, checked) for proof in sorted(candidates, key=lambda proof: proof[0])[:k]]
+
+    def _atoms(self, goals: Sequence[Goal]) -> Sequence[Atom]:
+        if not goals and not self._database.queries:
+            raise DatalogError("there is nothing to answer: pass a goal, or add a line such as `query(path(a, X)).`")
+        return [_atom(goal) for goal in goals] or self._database.queries
+
+
+def _program(database: Database) -> Program:
+    program = Program()
+    program._database = database
+    return program
+
+
+def _atom(goal: Goal) -> Atom:
+    if isinstance(goal, str):
+        return read_goal(goal)
+    if not isinstance(goal, tuple):
+        raise DatalogError(f"a goal is an atom's text or a fact's tuple, not {goal!r}; pass several one by one")
+    name, *arguments = as_fact(goal)
+    return Atom(Predicate(name, len(arguments)), tuple(arguments))

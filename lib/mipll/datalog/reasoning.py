@@ -1,0 +1,147 @@
+"""One run of the engine: rewrite the rules, build the trigger graph, compile the answers' lineage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mipll.datalog.beam import Beam
+from mipll.datalog.circuit import Circuit
+from mipll.datalog.database import Database
+from mipll.datalog.dependencies import called, components
+from mipll.datalog.errors import DatalogError
+from mipll.datalog.layers import Layers
+from mipll.datalog.lineage import FALSE, Lineage, Sdd
+from mipll.datalog.magic import Rewriting
+from mipll.datalog.syntax import Atom, Fact, most_general, variables
+from mipll.datalog.tables import Row
+from mipll.datalog.trigger_graph import Tests, TriggerGraph
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to reason. `Program.compile` describes each."""
+
+    top_k: int | None = None
+    max_rounds: int | None = None
+    collapse: bool = True
+    magic_sets: bool = True
+    max_facts: int = 1_000_000
+    max_circuit_size: int = 5_000_000
+
+    def __post_init__(self) -> None:
+        for name in ("top_k", "max_rounds", "max_facts", "max_circuit_size"):
+            if (value := getattr(self, name)) is not None or name in ("max_facts", "max_circuit_size"):
+                check_count(value, name)
+
+
+def check_count(value: Any, name: str) -> None:
+    """Raise unless a value is a whole number from 1."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise DatalogError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+class Reasoning:
+    """The answers to some goals, with their derivations.
+
+    Attributes:
+        answers: A row for each fact that matches a goal, and None for a ground goal that has no derivation.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        goals: Sequence[Atom],
+        options: Options,
+        probabilities: Any = None,
+        lineage: Lineage | None = None,
+    ) -> None:
+        self.lineage = lineage or Lineage(options.max_circuit_size)
+        self.beam = None
+        if options.top_k:
+            ranking = database.checked(probabilities)
+            if ranking.ndim != 1:
+                raise DatalogError(
+                    f"proofs are ranked by one vector of probabilities, not by a batch of shape {list(ranking.shape)}"
+                )
+            self.beam = Beam(options.top_k, ranking.tolist(), self.lineage)
+        self._database = database
+        stored = {**database.stored, **database.closed}
+        rewriting = Rewriting(database.open_rules, stored, magic_sets=options.magic_sets)
+        calls = [rewriting.ask(goal) for goal in goals]
+        self._evidence = [(rewriting.ask(atom, "evidence"), truth) for atom, truth in database.evidence]
+        self.graph = TriggerGraph(
+            rewriting,
+            stored,
+            database.recursive,
+            Tests(self.lineage.changes, (self.beam or self.lineage).changes),
+            collapse=options.collapse,
+            max_rounds=options.max_rounds,
+            max_facts=options.max_facts,
+        )
+        self.calls = calls
+        self.answers: dict[Fact, Row | None] = {}
+        self._ground = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
+        for call in calls:
+            found = self.graph.matching(call)
+            for arguments in sorted(found, key=_order) if variables(call) else [call.terms]:
+                self.answers.setdefault((call.predicate.name, *arguments), found.get(arguments))  # type: ignore[arg-type]
+
+    def worlds(self, row: Row | None) -> Sdd:
+        """Return the worlds in which an answer is known to hold."""
+        if row is None:
+            return self.lineage.any_of([])
+        return self.beam.sdd(row) if self.beam else self.lineage.of(row)
+
+    def circuit(self) -> Circuit:
+        """Compile P(answer | evidence). An answer that holds in no world is left out, unless it was asked by name."""
+        lineage = self.lineage
+        worlds = {fact: self.worlds(row) for fact, row in self.answers.items()}
+        given = self._given()
+        roots = {
+            fact: lineage.number(lineage.all_of([given, sdd]))
+            for fact, sdd in worlds.items()
+            if fact in self._ground or not sdd.is_false()
+        }
+        layers, inputs = Layers.build(lineage, list(roots.values()), lineage.number(given))
+        exact = self.graph.complete and (self.beam is None or self.beam.complete)
+        return Circuit(tuple(roots), np.array(inputs, dtype=np.int64), len(self._database.inputs), exact, layers)
+
+    def _given(self) -> Sdd:
+        given = self.lineage.all_of([])
+        for atom, truth in self._evidence:
+            holds = self.lineage.any_of(map(self.lineage.of, self.graph.matching(atom).values()))
+            given = self.lineage.all_of([given, holds if truth else ~holds])
+            if self.lineage.number(given) == FALSE:
+                claim = f"evidence({atom}, {str(truth).lower()})"
+                raise DatalogError(f"line {atom.line}: {claim} holds in no world, given any evidence before it")
+        return given
+
+
+def close(database: Database, max_facts: int) -> Database:
+    """Return the database with a finished table for each derived predicate that no probability can reach."""
+    uncertain = {
+        predicate
+        for predicate, table in database.stored.items()
+        if not all(rows[0].certain for rows in table.facts.values())
+    }
+    certain = {*database.stored, *database.closed} - uncertain - database.open_rules.keys()
+    goals: list[Atom] = []
+    for component in components(database.open_rules):
+        rules = [rule for predicate in component for rule in database.rules[predicate]]
+        reads_certain = certain.issuperset(set(called(rules)).difference(component))
+        if reads_certain and uncertain.isdisjoint(component) and not any(rule.outcome for rule in rules):
+            certain.update(component)
+            goals += map(most_general, component)
+    reasoning = Reasoning(replace(database, evidence=()), goals, Options(magic_sets=False, max_facts=max_facts))
+    tables = {
+        goal.predicate: reasoning.graph.tables[call.predicate]
+        for goal, call in zip(goals, reasoning.calls, strict=True)
+    }
+    return replace(database, closed={**database.closed, **tables})
+
+
+def _order(arguments: tuple[Any, ...]) -> list[tuple[bool, Any]]:
+    return [(isinstance(argument, str), argument) for argument in arguments]

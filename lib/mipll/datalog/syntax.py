@@ -1,0 +1,138 @@
+"""Atoms and rules, and how they are written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Constant = str | int
+Arguments = tuple[Constant, ...]
+Fact = tuple[Any, ...]  # a predicate's name, then constants
+
+_BARE_NAME = re.compile(r"[a-z][A-Za-z0-9_]*")
+_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t"})
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A logic variable. `occurrence` tells one `_` from another."""
+
+    name: str
+    occurrence: int = 0
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+Term = Constant | Variable
+
+
+class Predicate(NamedTuple):
+    """A relation. Stored facts have no `variant`; each specialised copy of a derived relation has its own."""
+
+    name: str
+    arity: int
+    variant: str = ""
+
+    def __str__(self) -> str:
+        return f"{quote(self.name)}/{self.arity}"
+
+
+class Atom(NamedTuple):
+    """A predicate applied to constants and variables."""
+
+    predicate: Predicate
+    terms: tuple[Term, ...]
+    line: int = 0
+
+    def __str__(self) -> str:
+        return format_fact((self.predicate.name, *self.terms))
+
+
+class Negation(NamedTuple):
+    """Holds when no fact matches the atom."""
+
+    atom: Atom
+
+
+class Operation(NamedTuple):
+    """An arithmetic expression or, as a literal of a body, a comparison or another built-in."""
+
+    operator: str
+    operands: tuple[Any, ...]  # terms and operations
+    line: int
+
+
+Literal = Atom | Negation | Operation
+
+
+class Choice(NamedTuple):
+    """A random variable that makes at most one of its `size` members true.
+
+    Member i has the probability of input `start + i`. A probabilistic rule makes one independent choice for each
+    `grounding` of its variables, and they all read the same inputs.
+    """
+
+    start: int
+    size: int
+    grounding: Arguments = ()
+
+
+Outcome = tuple[Choice, int]  # a choice and the member that it picked
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Rule:
+    """head :- body, which also needs `outcome` if it is probabilistic.
+
+    A `guard` limits the rule to the facts that a query needs. It is no part of any derivation.
+    """
+
+    head: Atom
+    body: tuple[Literal, ...]
+    text: str = ""
+    outcome: Outcome | None = None
+    guard: Atom | None = None
+
+    def calls(self) -> Iterator[tuple[Atom, bool]]:
+        """Yield each atom that the rule reads, and whether it is negated."""
+        if self.guard:
+            yield self.guard, False
+        for literal in self.body:
+            if isinstance(literal, Atom):
+                yield literal, False
+            elif isinstance(literal, Negation):
+                yield literal.atom, True
+
+
+def variables(item: Literal | Term) -> list[Variable]:
+    """Return the variables of a literal or a term, from left to right."""
+    if isinstance(item, Atom):
+        return [term for term in item.terms if isinstance(term, Variable)]
+    if isinstance(item, Negation):
+        return variables(item.atom)
+    if isinstance(item, Operation):
+        return [variable for operand in item.operands for variable in variables(operand)]
+    return [item] if isinstance(item, Variable) else []
+
+
+def most_general(predicate: Predicate) -> Atom:
+    """Return the atom that every fact of a predicate matches."""
+    return Atom(predicate, tuple(Variable("_", position) for position in range(predicate.arity)))
+
+
+def quote(constant: Constant) -> str:
+    """Write a constant as a program's text needs it.
+
+    >>> print(quote("giraffe"), quote("traffic light"), quote(3), quote("3"))
+    giraffe 'traffic light' 3 '3'
+    """
+    if not isinstance(constant, str) or _BARE_NAME.fullmatch(constant):
+        return str(constant)
+    return f"'{constant.translate(_ESCAPES)}'"
+
+
+def format_fact(fact: Fact) -> str:
+    """Write a fact as ProbLog prints it."""
+    name, *arguments = map(quote, fact)
+    return f"{name}({','.join(arguments)})" if arguments else name

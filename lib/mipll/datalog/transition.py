@@ -1,0 +1,113 @@
+"""A Datalog program as σ.
+
+Each position becomes a choice among its classes, and one run of the engine gives the lineage of every result, as
+diagrams that decide the last position first. Reading them from the leaves up gives a fold over the positions in order:
+its state is the set of nodes that the labels so far make true.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from mipll.datalog.database import Database
+from mipll.datalog.errors import BudgetError, DatalogError
+from mipll.datalog.lineage import FALSE, TRUE, Lineage
+from mipll.datalog.program import Program
+from mipll.datalog.reasoning import Options, Reasoning
+from mipll.datalog.syntax import Choice, Fact, Predicate, format_fact, most_general
+from mipll.datalog.tables import fold
+from mipll.transitions import Transition
+from mipll.transitions.compile import TooLargeError
+
+State = tuple[int, frozenset[int]]  # the next position, and the true nodes that later positions or results still read
+
+
+def transition_from_datalog(
+    program: "str | Program",
+    classes: Sequence[int],
+    *,
+    label: str = "label",
+    result: str = "result",
+    classifiers: Sequence[int] | None = None,
+) -> Transition:
+    """Return the σ that maps facts `label(Position, Class)`, both counted from 0, to the arguments of `result(…)`.
+
+    A result with several arguments is a tuple. σ is undefined where there is no result, and two results for one label
+    vector are an error.
+
+    >>> sigma = transition_from_datalog("result(S) :- label(0, A), label(1, B), S is A + B.", [10, 10])
+    >>> sigma(3, 4), sigma.counts()[9]
+    (7, 10)
+    """
+    program = program if isinstance(program, Program) else Program.parse(program)
+    goal = most_general(_result_predicate(program._database, Predicate(label, 2), result))
+    labels = [[(label, position, member) for member in range(count)] for position, count in enumerate(classes)]
+    database = program.extend(choices=labels)._database
+    choices = [Choice(start, count) for start, count in zip(database.starts.tolist(), classes, strict=True)]
+    lineage = Lineage(Options.max_circuit_size)
+    lineage.declare(choices)
+    answers = Reasoning(database, [goal], Options(), lineage=lineage).answers
+    roots = {fact: lineage.number(lineage.of(row)) for fact, row in answers.items() if row}
+    reader = _Reader(lineage, choices, roots)
+    try:
+        start = (0, frozenset([TRUE]))
+        return Transition.from_fold(reader.step, start, classes, finish=reader.finish, classifiers=classifiers)
+    except TooLargeError as error:
+        raise BudgetError(f"the program is too large for a transition: {str(error).partition('. ')[0]}") from error
+    except ValueError as error:
+        if isinstance(error.__cause__, DatalogError):
+            raise DatalogError(str(error).replace("DatalogError: ", "")) from None
+        raise
+
+
+class _Reader:
+    """Evaluates all results' diagrams together, one position at a time."""
+
+    def __init__(self, lineage: Lineage, choices: list[Choice], roots: dict[Fact, int]) -> None:
+        self._results: dict[int, list[Fact]] = {}
+        self._parents: dict[tuple[int, int, int], list[int]] = {}  # by position, class and child
+        self._last_read: dict[int, int] = {}
+        positions = {choice: position for position, choice in enumerate(choices)}
+
+        def link(node: int) -> None:
+            choice, members, otherwise = lineage.decision(node)
+            position = positions[choice]
+            children = {member: child for child, picked in members.items() for member in picked}
+            for member in range(choice.size):
+                if (child := children.get(member, otherwise)) != FALSE:
+                    self._parents.setdefault((position, member, child), []).append(node)
+                    self._last_read[child] = max(self._last_read.get(child, 0), position)
+
+        linked: dict[int, None] = {FALSE: None, TRUE: None}
+        for fact, root in roots.items():
+            fold(root, lineage.children, link, linked)
+            self._results.setdefault(root, []).append(fact)
+            self._last_read[root] = len(choices)
+
+    def step(self, state: State, label: int) -> State | None:
+        position, true = state
+        following = [node for node in true if self._last_read.get(node, 0) > position]
+        for node in true:
+            following += self._parents.get((position, label, node), ())
+        return (position + 1, frozenset(following)) if following else None
+
+    def finish(self, state: State) -> Hashable:
+        facts = [fact for node in state[1] for fact in self._results.get(node, ())]
+        if len(facts) > 1:
+            first, second, *_ = sorted(map(format_fact, facts))
+            raise DatalogError(f"the program derives both {first} and {second}, but σ has one value")
+        if not facts:
+            return None
+        return facts[0][1] if len(facts[0]) == 2 else facts[0][1:]
+
+
+def _result_predicate(database: Database, label: Predicate, name: str) -> Predicate:
+    if database.inputs:
+        raise DatalogError(f"σ must be deterministic, but {format_fact(database.inputs[0])} has a probability")
+    if database.evidence:
+        raise DatalogError(f"σ takes no evidence, but line {database.evidence[0][0].line} has some")
+    if label in database.rules or (label in database.stored and database.stored[label].facts):
+        raise DatalogError(f"{label} holds σ's inputs, so the program must not define it")
+    found = sorted({predicate for predicate in (*database.rules, *database.stored) if predicate.name == name})
+    if len(found) != 1 or not found[0].arity:
+        defined = " and ".join(map(str, found)) or "none"
+        raise DatalogError(f"σ needs one predicate {name}(…) with its value as arguments; the program has {defined}")
+    return found[0]
