@@ -10,6 +10,7 @@ from pathlib import Path
 import mipll
 
 PACKAGE = Path(mipll.__file__).parent
+_LAZY_NAMES = {f"mipll.{name}": f"mipll.{home}" for name, home in mipll._HOMES.items()}
 
 
 def sources(*modules: str) -> set[Path]:
@@ -21,6 +22,7 @@ def sources(*modules: str) -> set[Path]:
     pending = [*modules]
     while pending:
         name = pending.pop()
+        name = _LAZY_NAMES.get(name, name)
         stem = PACKAGE.joinpath(*name.split(".")[1:])
         path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
         if not name.startswith("mipll.") or path in found or not path.is_file():
@@ -28,9 +30,20 @@ def sources(*modules: str) -> set[Path]:
         found.add(path)
         if path.name == "__init__.py":
             found.update(file for pattern in ("*.lark", "*.pl", "*.mplstyle") for file in stem.glob(pattern))
-        imported = _imports(ast.parse(path.read_bytes()))
+        imported = imports(ast.parse(path.read_bytes()))
         pending += [name.rpartition(".")[0], *(other for other in imported if not _is_optional(name, other))]
     return found
+
+
+def imports(tree: ast.AST) -> list[str]:
+    """Return every dotted name that code imports, which may be a module or a name in one."""
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return names
 
 
 def fingerprint(*modules: str) -> str:
@@ -56,16 +69,6 @@ def commit(*modules: str) -> str | None:
 def _git(*arguments: str) -> str:
     command = ["git", "--no-optional-locks", *arguments]
     return subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True).stdout.strip()
-
-
-def _imports(tree: ast.AST) -> list[str]:
-    names = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
 
 
 def _is_optional(importer: str, imported: str) -> bool:

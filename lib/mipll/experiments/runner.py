@@ -92,6 +92,7 @@ def _attempt(
     threads = torch.get_num_threads()
     # One thread per run is the fastest way to fill the cores, and makes the result independent of `jobs`.
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # a converged network's gradients are full of denormals, which are slow
     started = time.perf_counter()
     try:
         torch.manual_seed(settings.get("seed", 0))
@@ -115,3 +116,4 @@ def _attempt(
         return name, traceback.format_exc()
     finally:
         torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class LeNet(nn.Module):
@@ -9,14 +10,26 @@ class LeNet(nn.Module):
 
     def __init__(self, classes: int = 10) -> None:
         super().__init__()
-        # Pooling commutes with ReLU, and leaves it a quarter of the work.
-        self.features = nn.Sequential(
-            *(nn.Conv2d(1, 6, 5), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Flatten(), nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()),
-        )
+        self.features = nn.Sequential(_Convolutions(), nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU())
         self.head = nn.Linear(84, classes)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
+
+
+class _Convolutions(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.second = nn.Conv2d(1, 6, 5), nn.Conv2d(6, 16, 5)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.shape[1:] != (1, 28, 28):
+            raise ValueError(f"LeNet reads images of shape [n, 1, 28, 28], not {list(images.shape)}")
+        weight = self.first.weight
+        if images.is_cpu and weight.is_cpu and images.dtype == weight.dtype == torch.float32:
+            from mipll.models.fused import convolve_pool_relu
+
+            return convolve_pool_relu(images, self.first, self.second)
+        for convolution in (self.first, self.second):
+            images = functional.max_pool2d(convolution(images), 2).relu()
+        return images.flatten(1)
