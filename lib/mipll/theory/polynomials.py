@@ -14,7 +14,7 @@ MAX_CONTEXTS = 1_000
 MAX_TABLE_ENTRIES = 100_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Quadratic:
     """hᵀQh, where h is a confusion matrix's stacked rows and Q is symmetric and non-negative."""
 
@@ -82,7 +82,7 @@ def _contexts(layers: list[walks.Layer], ratios: Array) -> list[tuple[walks.Laye
     chances = np.ones(1)
     for _ in range(arity - 1):
         chances = np.outer(chances, ratios).ravel()
-    views = []
+    views: list[tuple[walks.Layer, np.ndarray]] = []
     for position in range(arity):
         maps, which = np.unique(np.moveaxis(table, position, -1).reshape(-1, classes), axis=0, return_inverse=True)
         views.append((maps, np.bincount(which.ravel(), chances)))

@@ -88,5 +88,5 @@ def relax(matrix: Array, shares: Array, error: float, *, semidefinite: bool) -> 
     differences = np.eye(size)[left] - np.eye(size)[right]
     cone_multiplier = cone.dual_value if semidefinite else differences.T * cone.dual_value @ differences
     multipliers = Multipliers(rows.dual_value, cap.dual_value, cone_multiplier)
-    confusion = np.maximum(stacked.value, 1e-15).reshape(classes, classes)
+    confusion = np.maximum(np.asarray(stacked.value), 1e-15).reshape(classes, classes)
     return proven_floor(matrix, shares, error, multipliers), confusion / confusion.sum(axis=1, keepdims=True)

@@ -65,7 +65,7 @@ def _joint(ratios: Any, confusion: Any, classes: int) -> Tensor:
 
 def state_weights(layers: Sequence[walks.Layer], ratios: Sequence[np.ndarray], width: int) -> np.ndarray:
     """Return the chance of each of the `width` states that follow `layers`, given each position's ratios."""
-    weights = np.ones(1)
+    weights: np.ndarray = np.ones(1)
     for layer, ratio in zip(layers, ratios, strict=True):
         weights = np.bincount(layer.ravel(), np.outer(weights, ratio).ravel())
     return np.pad(weights, (0, width - len(weights)))

@@ -96,7 +96,7 @@ def spike(sigma: Transition, *, gold: int | None = None, read_as: int | None = N
         if verdict := m_unambiguity(sigma):
             raise ValueError("σ is M-unambiguous, so no spike hides its errors; name the classes `gold` and `read_as`")
         gold, read_as = verdict.witness
-    if gold == read_as or gold not in range(classes) or read_as not in range(classes):
+    if gold is None or read_as is None or len({gold, read_as} & set(range(classes))) < 2:
         raise ValueError(f"gold and read_as must be two classes from 0 to {classes - 1}, not {gold} and {read_as}")
     confusion = np.eye(classes)
     confusion[gold, [gold, read_as]] = 1 - as_unit(risk, "risk"), risk

@@ -190,5 +190,5 @@ def _constant_results(sigma: Transition) -> list[object]:
 def _is_constant_over(layers: Sequence[walks.Layer], labels: Sequence[int]) -> bool:
     states = np.zeros(1, dtype=np.int64)
     for layer in layers:
-        states = np.unique(layer[np.ix_(states, labels)])
+        states = np.unique(layer[states][:, list(labels)])
     return len(states) == 1

@@ -1,0 +1,23 @@
+"""Bits, shown as MNIST's 0 and 1, learned from the outputs of a system of Boolean equations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mipll import tasks
+from mipll.experiments.cache import Cache
+from mipll.experiments.held_out import Problem, Sizes
+from mipll.experiments.records import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Sizes):
+    """`Sizes`, and the arguments of `tasks.boolean_system`."""
+
+    equations: Sequence[str]
+    arity: int
+
+
+def run(settings: Settings, cache: Cache) -> Outcome:
+    """Measure a `history` of test accuracies."""
+    problem = Problem(tasks.boolean_system(settings.equations, settings.arity), settings)
+    return problem.outcome(problem.fit())

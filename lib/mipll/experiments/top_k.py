@@ -1,0 +1,29 @@
+"""Digits learned from sums with the k best proofs, and the held-out loss that the top-k bound needs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from mipll import tasks
+from mipll.experiments.cache import Cache
+from mipll.experiments.held_out import Problem, Sizes
+from mipll.experiments.records import Outcome
+from mipll.losses import semantic_loss
+from mipll.training import WeakObjective, predict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Sizes):
+    """`Sizes`, the number of digits in a sum, and the number k of proofs to keep, or None for all."""
+
+    arity: int
+    k: int | None
+
+
+def run(settings: Settings, cache: Cache) -> Outcome:
+    """Measure a `history` of test accuracies, the `test_loss`, and the `proofs` that the loss sums at most."""
+    sigma, loss = tasks.sum_of(settings.arity), partial(semantic_loss, top_k=settings.k)
+    problem = Problem(sigma, settings)
+    history = problem.fit(WeakObjective(sigma, loss))
+    logits = predict(problem.model.networks[0], problem.test.images)[problem.test.index]
+    test_loss = loss(logits, problem.test.targets, sigma).mean()
+    return problem.outcome(history, test_loss=test_loss, proofs=settings.k or max(sigma.counts().values()))

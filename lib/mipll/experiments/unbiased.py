@@ -1,0 +1,37 @@
+"""The unbiased loss of a transition matrix against the semantic loss. The former is given the true label ratios."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from mipll.experiments.cache import Cache
+from mipll.experiments.held_out import Problem, Sizes
+from mipll.experiments.records import Outcome
+from mipll.losses.unbiased import unbiased_loss
+from mipll.tasks.reductions import EXAMPLES
+from mipll.theory.matrices import position_matrix
+from mipll.training import WeakObjective
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Sizes):
+    """`Sizes`, a key of `tasks.reductions.EXAMPLES`, and the loss: "semantic" or "unbiased"."""
+
+    task: str
+    loss: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.task not in EXAMPLES:
+            raise ValueError(f"there is no task {self.task!r}. Choose from {', '.join(EXAMPLES)}")
+        if self.loss not in ("semantic", "unbiased"):
+            raise ValueError(f"loss must be semantic or unbiased, not {self.loss!r}")
+
+
+def run(settings: Settings, cache: Cache) -> Outcome:
+    """Measure a `history` of test accuracies."""
+    sigma, ratios = EXAMPLES[settings.task]
+    problem, objective = Problem(sigma, settings, ratios=ratios), WeakObjective(sigma)
+    if settings.loss == "unbiased":
+        inverses = [position_matrix(sigma, ratios, position=k).left_inverse() for k in range(sigma.arity)]
+        objective = WeakObjective(sigma, partial(unbiased_loss, inverses=inverses))
+    return problem.outcome(problem.fit(objective))
