@@ -21,6 +21,7 @@ from mipll.transitions.batches import Scores
 from mipll.validation import as_count
 
 _STEP = 1e-6
+_RESCALINGS = 8
 _SMALLEST_RATIO = 1e-12
 
 
@@ -87,7 +88,12 @@ def project(
         )
 
     steps = as_count(max_iterations, "max_iterations")
-    shifts, error = minimise(dual, np.zeros(sum(counts)), radius=10.0, tolerance=tolerance, max_iterations=steps)
+    # Rescaling each class by its shortfall costs one sweep, and covers at once what takes Newton's method many steps.
+    shifts, repeats = np.zeros(sum(counts)), np.repeat([len(group) for group in groups], counts)
+    for _ in range(_RESCALINGS):
+        shares = (expected_counts(shifts) / repeats).clip(min=_SMALLEST_RATIO)
+        shifts = tau / (1 + tau) * (shifts + np.concatenate(log_ratios) - np.log(shares))
+    shifts, error = minimise(dual, shifts, radius=10.0, tolerance=tolerance, max_iterations=steps)
     if not error <= tolerance:
         raise ConvergenceError(
             f"the projection has not converged: after {steps} steps a class's count per sample is off by {error:.1e}; "

@@ -40,6 +40,13 @@ class Recipe:
     decay: float = 0.3
     augment: Augment = strong_affine
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.information < math.inf:
+            raise ValueError(f"information must be finite and at least 0, not {self.information}")
+        for name in ("oversampling", "ramp", "decay"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+
     def train(
         self, model: nn.Module, samples: WeakSamples, sigma: Transition, *, epochs: int = 100, **options: Any
     ) -> list[dict[str, Any]]:
@@ -57,10 +64,6 @@ class TwoViewObjective(Objective):
     """The views' mean semantic loss, less `weight` times their mutual information, for [batch, arity, 2, …] inputs."""
 
     def __init__(self, sigma: Transition, weight: float, ramp: float = 0.0) -> None:
-        if not 0 <= weight < math.inf:
-            raise ValueError(f"the information's weight must be finite and at least 0, not {weight}")
-        if not 0 <= ramp <= 1:
-            raise ValueError(f"ramp must be from 0 to 1, not {ramp}")
         self.sigma, self.weight, self.ramp = sigma, weight, ramp
         self._groups, self._current = positions_by_classifier(sigma), weight
 
