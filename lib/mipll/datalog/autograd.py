@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mipll.datalog.layers import Layers
-from mipll.datalog.parser import SUM_TOLERANCE
+from mipll.datalog.syntax import SUM_TOLERANCE
 
 
 def evaluate(inputs: Tensor, layers: Layers) -> Tensor:
@@ -20,12 +20,10 @@ class _Evaluation(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, layers: Layers) -> Tensor:
         # A softmax in half precision sums to 1 only within its rounding.
         tolerance = max(SUM_TOLERANCE, 2 * torch.finfo(inputs.dtype).eps)
-        ctx.layers, ctx.forward_pass = layers, layers.forward(inputs.detach().cpu().double().numpy(), tolerance)
-        return torch.from_numpy(ctx.forward_pass.results).to(inputs, copy=True)
+        ctx.layers, ctx.values = layers, layers.forward(inputs.detach().cpu().double().numpy(), tolerance)
+        return torch.from_numpy(layers.results(ctx.values)).to(inputs)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return torch.from_numpy(ctx.layers.backward(ctx.forward_pass, gradient.cpu().double().numpy())).to(
-            gradient
-        ), None
+        return torch.from_numpy(ctx.layers.backward(ctx.values, gradient.cpu().double().numpy())).to(gradient), None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-from mipll.datalog.lineage import FALSE, TRUE, Lineage, Sdd
+from mipll.datalog.formulas import AND, OR, Formula
+from mipll.datalog.lineage import Lineage
 from mipll.datalog.syntax import Choice, Outcome
 from mipll.datalog.tables import Row, fold
 
@@ -32,7 +33,7 @@ class Beam:
         self._costs: list[float] = []
         self._choices: dict[Choice | Row, int] = {}
         self._negations = 0
-        self._weights = {FALSE: 0.0, TRUE: 1.0}
+        self._chances: dict[int, float | None] = {}
 
     def of(self, row: Row) -> list[Candidate]:
         """Return a row's proofs, the most probable first."""
@@ -42,20 +43,20 @@ class Beam:
         """Return whether two rows have different best proofs."""
         return [proof[1] for proof in self.of(before)] != [proof[1] for proof in self.of(after)]
 
-    def sdd(self, row: Row) -> Sdd:
+    def formula(self, row: Row) -> Formula:
         """Return the worlds in which one of a row's best proofs holds."""
-        return self._lineage.any_of(self._worlds(proof[1]) for proof in self.of(row))
+        return self._lineage.formulas.join(OR, [self._worlds(proof[1]) for proof in self.of(row)])
 
-    def literals(self, bits: int) -> list[Any]:
-        """Return the outcomes and the negated rows that a proof's bits stand for."""
-        return [self._literals[place] for place in _places(bits)]
-
-    def probability(self, bits: int) -> float:
-        """Return the probability that a proof holds."""
+    def probability(self, bits: int) -> float | None:
+        """Return the probability that a proof holds, or None if it contradicts itself."""
         if not bits & self._negations:
-            return math.prod(self._probabilities[choice.start + member] for choice, member in self.literals(bits))
-        root = self._lineage.number(self._worlds(bits))
-        return fold(root, self._lineage.children, self._weigh, self._weights)
+            return math.prod(self._probabilities[choice.start + member] for choice, member in self._named(bits))
+        if bits not in self._chances:
+            self._chances[bits] = self._lineage.probability(self._worlds(bits), self._probabilities)
+        return self._chances[bits]
+
+    def _named(self, bits: int) -> list[Any]:
+        return [self._literals[place] for place in _places(bits)]
 
     def _combine(self, row: Row) -> list[Candidate]:
         if row.certain:
@@ -108,7 +109,7 @@ class Beam:
         bits = proof[1]
         if not bits & self._negations:
             return proof
-        return None if self._worlds(bits).is_false() else (_cost(self.probability(bits)), *proof[1:])
+        return None if (probability := self.probability(bits)) is None else (_cost(probability), *proof[1:])
 
     def _register(self, literal: Outcome | Row) -> tuple[int, int]:
         if literal not in self._bits:
@@ -116,21 +117,16 @@ class Beam:
             self._literals.append(literal)
             if isinstance(literal, Row):
                 self._negations |= self._bits[literal]
-                self._costs.append(_cost(self.probability(self._bits[literal])))
+                self._costs.append(_cost(self.probability(self._bits[literal]) or 0))
             else:
                 self._costs.append(_cost(self._probabilities[literal[0].start + literal[1]]))
         bit = self._bits[literal]
         return bit, self._choices.setdefault(literal if isinstance(literal, Row) else literal[0], bit)
 
-    def _worlds(self, bits: int) -> Sdd:
-        negated = [~self._lineage.of(row) for row in self.literals(bits & self._negations)]
-        return self._lineage.all_of(negated, self.literals(bits & ~self._negations))
-
-    def _weigh(self, node: int) -> float:
-        choice, members, otherwise = self._lineage.decision(node)
-        masses = {child: sum(self._probabilities[choice.start + m] for m in members[child]) for child in members}
-        rest = max(1 - sum(masses.values()), 0) * self._weights[otherwise]
-        return rest + sum(mass * self._weights[child] for child, mass in masses.items())
+    def _worlds(self, bits: int) -> Formula:
+        formulas = self._lineage.formulas
+        negated = [formulas.negation(formulas.of(row)) for row in self._named(bits & self._negations)]
+        return formulas.join(AND, [*negated, *map(formulas.outcome, self._named(bits & ~self._negations))])
 
 
 def _cost(probability: float) -> float:

@@ -43,7 +43,7 @@ class Circuit:
     @property
     def size(self) -> int:
         """The number of edges, to which the cost of an evaluation is proportional."""
-        return self._layers.edges.shape[1]
+        return self._layers.edges.shape[1] + self._layers.terms.shape[1]
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else "lower bounds"
@@ -67,7 +67,7 @@ class Circuit:
 
             results = evaluate(used, self._layers)
         else:
-            results = self._layers.forward(used).results
+            results = self._layers.results(self._layers.forward(used))
         return results.T.reshape(*batch, len(self.answers))
 
     @staticmethod

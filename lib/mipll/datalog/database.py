@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from mipll.datalog.circuit import as_array, is_tensor
 from mipll.datalog.dependencies import called, recursive_predicates
 from mipll.datalog.errors import DatalogError
-from mipll.datalog.parser import RESERVED, SUM_TOLERANCE, Statements
-from mipll.datalog.syntax import Atom, Choice, Fact, Outcome, Predicate, Rule, format_fact
+from mipll.datalog.parser import RESERVED, Statements
+from mipll.datalog.syntax import SUM_TOLERANCE, Atom, Choice, Fact, Outcome, Predicate, Rule, format_fact
 from mipll.datalog.tables import Row, Table
 
 Members = Iterable[Fact] | Mapping[Fact, float]

@@ -5,6 +5,7 @@ constants, then the arguments of each matched row. So every step reads it by fix
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -16,6 +17,14 @@ from mipll.datalog.tables import Row, Table, picker
 
 Match = tuple[Arguments, tuple[Row, ...], tuple[Row, ...]]
 Step = Callable[[list[Match]], Iterable[Match]]
+
+
+@dataclass(slots=True)
+class _Frontier:
+    """The last round and its rows. Steps read this and not their join, so that no reference cycle keeps rows alive."""
+
+    rows: Table
+    round: int
 
 
 class Join:
@@ -34,8 +43,7 @@ class Join:
     ) -> None:
         self.rule = rule
         self._tables = tables
-        self._fresh = Table(0)
-        self._last_round = 0
+        self._frontier = _Frontier(Table(0), 0)
         atoms = [rule.head, *(atom for atom, _ in rule.calls())]
         self._constants = tuple({term: 0 for atom in atoms for term in atom.terms if not isinstance(term, Variable)})
         self._slots: dict[Any, int] = {term: slot for slot, term in enumerate(self._constants)}
@@ -79,7 +87,8 @@ class Join:
         return rows
 
     def _matches(self, limit: int, fresh: Table | None, round: int) -> list[Match]:
-        self._fresh, self._last_round = fresh or self._fresh, round - 1
+        if fresh:
+            self._frontier.rows, self._frontier.round = fresh, round - 1
         matches: list[Match] = [(self._constants, (), ())]
         try:
             for step in self._steps:
@@ -121,23 +130,25 @@ class Join:
     def _match(self, atom: Atom, *, fresh: bool, older: bool) -> Step:
         known, key, equal = self._lookup(atom)
         self._bind(atom.terms)
+        table, frontier = self._tables[atom.predicate], self._frontier
 
         def step(matches: list[Match]) -> Iterable[Match]:
-            find = (self._fresh if fresh else self._tables[atom.predicate]).index(known).get
+            find = (frontier.rows if fresh else table).index(known).get
             return (
                 (binding + row.arguments, (*rows, row), negated)
                 for binding, rows, negated in matches
                 for row in find(key(binding), ())
-                if (not older or row.round < self._last_round) and (not equal or _repeats(row, equal))
+                if (not older or row.round < frontier.round) and (not equal or _repeats(row, equal))
             )
 
         return step
 
     def _exclude(self, atom: Atom) -> Step:
         known, key, equal = self._lookup(atom)
+        table = self._tables[atom.predicate]
 
         def step(matches: list[Match]) -> Iterator[Match]:
-            index = self._tables[atom.predicate].index(known)
+            index = table.index(known)
             for binding, rows, negated in matches:
                 blockers = [row for row in index.get(key(binding), ()) if _repeats(row, equal)]
                 if not any(row.certain for row in blockers):

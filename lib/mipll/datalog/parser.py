@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from mipll.datalog.arithmetic import CONSTANT_TESTS, FUNCTIONS, NUMBER_TESTS
 from mipll.datalog.errors import DatalogError, at_line
-from mipll.datalog.syntax import Atom, Literal, Negation, Operation, Predicate, Term, Variable, variables
+from mipll.datalog.syntax import SUM_TOLERANCE, Atom, Literal, Negation, Operation, Predicate, Term, Variable, variables
 from mipll.datalog.terms import Tree, parse_clauses, parse_goal
 
 MAX_BODY = 1000
-SUM_TOLERANCE = 1e-5
 RESERVED = {("true", 0), ("fail", 0), ("false", 0), ("between", 3), ("query", 1), ("evidence", 1), ("evidence", 2)}
 _FAIL = Operation("=", (0, 1), 0)
 _OPPOSITES = {"<": ">=", ">": "=<", "=:=": "=\\=", "=": "\\=", "==": "\\=="}

@@ -68,7 +68,7 @@ def unfold(candidate: Candidate, beam: Beam, probabilities: Any) -> Proof:
             reason = f"{f'{reason}, ' if row.outcome else ''}by {row.rule.text}"
             stack += [(depth + 1, part) for part in reversed((*parents, *row.negated))]
         steps.append((depth, format_fact(_fact(row)), reason))
-    return Proof(_fact(candidate[3]), beam.probability(candidate[1]), tuple(facts), tuple(absent), tuple(steps))
+    return Proof(_fact(candidate[3]), beam.probability(candidate[1]) or 0.0, tuple(facts), tuple(absent), tuple(steps))
 
 
 def _fact(row: Row) -> Fact:

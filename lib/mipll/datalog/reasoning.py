@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
 from mipll.datalog.beam import Beam
 from mipll.datalog.circuit import Circuit
+from mipll.datalog.compiler import Compiler
 from mipll.datalog.database import Database
 from mipll.datalog.dependencies import called, components
 from mipll.datalog.errors import DatalogError
-from mipll.datalog.layers import Layers
-from mipll.datalog.lineage import FALSE, Lineage, Sdd
+from mipll.datalog.formulas import AND, OR, Formula
+from mipll.datalog.lineage import Lineage
 from mipll.datalog.magic import Rewriting
+from mipll.datalog.sdd import FALSE
 from mipll.datalog.syntax import Atom, Fact, most_general, variables
 from mipll.datalog.tables import Row
 from mipll.datalog.trigger_graph import Tests, TriggerGraph
@@ -67,7 +67,7 @@ class Reasoning:
                     f"proofs are ranked by one vector of probabilities, not by a batch of shape {list(ranking.shape)}"
                 )
             self.beam = Beam(options.top_k, ranking.tolist(), self.lineage)
-        self._database = database
+        self._database, self._options = database, options
         stored = {**database.stored, **database.closed}
         rewriting = Rewriting(database.open_rules, stored, magic_sets=options.magic_sets)
         calls = [rewriting.ask(goal) for goal in goals]
@@ -89,35 +89,28 @@ class Reasoning:
             for arguments in sorted(found, key=_order) if variables(call) else [call.terms]:
                 self.answers.setdefault((call.predicate.name, *arguments), found.get(arguments))  # type: ignore[arg-type]
 
-    def worlds(self, row: Row | None) -> Sdd:
-        """Return the worlds in which an answer is known to hold."""
-        if row is None:
-            return self.lineage.any_of([])
-        return self.beam.sdd(row) if self.beam else self.lineage.of(row)
-
     def circuit(self) -> Circuit:
-        """Compile P(answer | evidence). An answer that holds in no world is left out, unless it was asked by name."""
-        lineage = self.lineage
-        worlds = {fact: self.worlds(row) for fact, row in self.answers.items()}
-        given = self._given()
-        roots = {
-            fact: lineage.number(lineage.all_of([given, sdd]))
-            for fact, sdd in worlds.items()
-            if fact in self._ground or not sdd.is_false()
-        }
-        layers, inputs = Layers.build(lineage, list(roots.values()), lineage.number(given))
+        """Compile P(answer | evidence). An answer that holds in no such world is left out, unless asked by name."""
+        formulas = self.lineage.formulas
+        compiler = Compiler(formulas, self.lineage.diagrams, self._options.max_circuit_size)
+        given = formulas.join(AND, [self._observed(atom, truth) for atom, truth in self._evidence])
+        if (evidence := compiler.node(given)) == FALSE:
+            lines = ", ".join(str(line) for line in sorted({atom.line for atom, _ in self._evidence}))
+            raise DatalogError(f"the evidence holds in no world; see line {lines}")
+        worlds = self.beam.formula if self.beam else formulas.of
+        roots: dict[Fact, int] = {}
+        for fact, row in self.answers.items():
+            root = compiler.node(formulas.join(AND, [given, worlds(row)])) if row else FALSE
+            if root != FALSE or fact in self._ground:
+                roots[fact] = root
+        layers, inputs = compiler.finish(list(roots.values()), evidence)
         exact = self.graph.complete and (self.beam is None or self.beam.complete)
-        return Circuit(tuple(roots), np.array(inputs, dtype=np.int64), len(self._database.inputs), exact, layers)
+        return Circuit(tuple(roots), inputs, len(self._database.inputs), exact, layers)
 
-    def _given(self) -> Sdd:
-        given = self.lineage.all_of([])
-        for atom, truth in self._evidence:
-            holds = self.lineage.any_of(map(self.lineage.of, self.graph.matching(atom).values()))
-            given = self.lineage.all_of([given, holds if truth else ~holds])
-            if self.lineage.number(given) == FALSE:
-                claim = f"evidence({atom}, {str(truth).lower()})"
-                raise DatalogError(f"line {atom.line}: {claim} holds in no world, given any evidence before it")
-        return given
+    def _observed(self, atom: Atom, truth: bool) -> Formula:
+        formulas = self.lineage.formulas
+        holds = formulas.join(OR, map(formulas.of, self.graph.matching(atom).values()))
+        return holds if truth else formulas.negation(holds)
 
 
 def close(database: Database, max_facts: int) -> Database:

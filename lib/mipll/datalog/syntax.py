@@ -9,6 +9,7 @@ Constant = str | int
 Arguments = tuple[Constant, ...]
 Fact = tuple[Any, ...]  # a predicate's name, then constants
 
+SUM_TOLERANCE = 1e-5  # how far rounding may take a choice's probabilities past 1
 _BARE_NAME = re.compile(r"[a-z][A-Za-z0-9_]*")
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t"})
 

@@ -9,9 +9,10 @@ from collections.abc import Hashable, Sequence
 
 from mipll.datalog.database import Database
 from mipll.datalog.errors import BudgetError, DatalogError
-from mipll.datalog.lineage import FALSE, TRUE, Lineage
+from mipll.datalog.lineage import Lineage
 from mipll.datalog.program import Program
 from mipll.datalog.reasoning import Options, Reasoning
+from mipll.datalog.sdd import FALSE, TRUE, Diagrams
 from mipll.datalog.syntax import Choice, Fact, Predicate, format_fact, most_general
 from mipll.datalog.tables import fold
 from mipll.transitions import Transition
@@ -43,10 +44,11 @@ def transition_from_datalog(
     database = program.extend(choices=labels)._database
     choices = [Choice(start, count) for start, count in zip(database.starts.tolist(), classes, strict=True)]
     lineage = Lineage(Options.max_circuit_size)
-    lineage.declare(choices)
+    for choice in choices:  # each new choice is decided before the earlier ones
+        lineage.diagrams.node(lineage.formulas.outcome((choice, 0)))
     answers = Reasoning(database, [goal], Options(), lineage=lineage).answers
-    roots = {fact: lineage.number(lineage.of(row)) for fact, row in answers.items() if row}
-    reader = _Reader(lineage, choices, roots)
+    roots = {fact: lineage.diagrams.node(lineage.formulas.of(row)) for fact, row in answers.items() if row}
+    reader = _Reader(lineage.diagrams, choices, roots)
     try:
         start = (0, frozenset([TRUE]))
         return Transition.from_fold(reader.step, start, classes, finish=reader.finish, classifiers=classifiers)
@@ -61,14 +63,14 @@ def transition_from_datalog(
 class _Reader:
     """Evaluates all results' diagrams together, one position at a time."""
 
-    def __init__(self, lineage: Lineage, choices: list[Choice], roots: dict[Fact, int]) -> None:
+    def __init__(self, diagrams: Diagrams, choices: list[Choice], roots: dict[Fact, int]) -> None:
         self._results: dict[int, list[Fact]] = {}
         self._parents: dict[tuple[int, int, int], list[int]] = {}  # by position, class and child
         self._last_read: dict[int, int] = {}
         positions = {choice: position for position, choice in enumerate(choices)}
 
         def link(node: int) -> None:
-            choice, members, otherwise = lineage.decision(node)
+            choice, members, otherwise = diagrams.decision(node)
             position = positions[choice]
             children = {member: child for child, picked in members.items() for member in picked}
             for member in range(choice.size):
@@ -78,7 +80,7 @@ class _Reader:
 
         linked: dict[int, None] = {FALSE: None, TRUE: None}
         for fact, root in roots.items():
-            fold(root, lineage.children, link, linked)
+            fold(root, diagrams.children, link, linked)
             self._results.setdefault(root, []).append(fact)
             self._last_read[root] = len(choices)
 

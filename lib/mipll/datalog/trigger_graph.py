@@ -49,7 +49,8 @@ class TriggerGraph:
         self.size = 0
         self.complete = True
         self._rewriting = rewriting
-        self._recursive = {predicate for predicate in rewriting.rules if predicate._replace(variant="") in recursive}
+        copies = rewriting.rules.keys() - rewriting.magic
+        self._recursive = {predicate for predicate in copies if predicate._replace(variant="") in recursive}
         self._tests = tests
         self._collapse = collapse
         self._max_rounds = max_rounds
@@ -141,15 +142,22 @@ class TriggerGraph:
             if known:
                 rows = [row for row in rows if not is_redundant(row, first_round)]
             # Alternatives can hide an inner loop from that test, and under non-linear recursion trees multiply.
-            if rows and (self._collapse or not linear):
-                before = self._unions.get(fact)
-                after = collapse([before, *rows] if before else rows, self._round)
-                changes = self._tests.exact if predicate in self._rewriting.exact else self._tests.goal
-                if before and not changes(before, after):
-                    return []
-                self._unions[fact] = after
-                return [after] if self._collapse else rows
-        return [collapse([*known, *rows], self._round)] if rows and self._collapse else rows
+            if self._collapse:
+                return [self._unions[fact]] if rows and self._grows(rows) else []
+            if not linear:
+                return [row for row in rows if self._grows([row])]
+        return [collapse([*known, *rows], self._round)] if self._collapse else rows
+
+    def _grows(self, rows: list[Row]) -> bool:
+        """Add rows to the union of their fact's derivations, unless they leave its lineage unchanged."""
+        predicate, _ = fact = rows[0].predicate, rows[0].arguments
+        before = self._unions.get(fact)
+        after = collapse([before, *rows] if before else rows, self._round)
+        changes = self._tests.exact if predicate in self._rewriting.exact else self._tests.goal
+        if before and not changes(before, after):
+            return False
+        self._unions[fact] = after
+        return True
 
 
 def is_redundant(row: Row, first_round: int) -> bool:

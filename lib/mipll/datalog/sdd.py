@@ -1,0 +1,175 @@
+"""Formulas as sentential decision diagrams (Darwiche, IJCAI 2011).
+
+A choice is written in binary: each member gets a code from 1, and any other code means that none was picked. So members
+exclude each other with no added constraint. The vtree is right-linear and keeps a choice's bits together, which lets
+an SDD be read as a diagram with one decision for each choice.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from mipll.datalog.errors import BudgetError
+from mipll.datalog.formulas import AND, NOT, PICK, Formula
+from mipll.datalog.syntax import Choice
+from mipll.datalog.tables import fold
+
+Sdd = Any  # pysdd.sdd.SddNode
+MAX_VARIABLES = 20_000  # the SDD library recurses once for each, on the C stack
+FALSE, TRUE = 0, 1
+
+
+class Decision(NamedTuple):
+    """A node that follows `members[child]` to each child, and any other outcome of its choice to `otherwise`."""
+
+    choice: Choice
+    members: dict[int, list[int]]
+    otherwise: int
+
+
+class Diagrams:
+    """Compiles formulas in one order of the choices, sharing all work. Equivalent formulas get the same node.
+
+    Attributes:
+        placed: The support of everything compiled so far.
+    """
+
+    def __init__(self, max_size: int) -> None:
+        self.placed = 0
+        self._max_size = max_size
+        self._sdds: dict[Formula, Sdd] = {}
+        self._bits: dict[Choice, range] = {}  # from the top down
+        self._codes: dict[Choice, dict[int, int]] = {}
+        self._owners: dict[int, Choice] = {}
+        self._anchor = 1  # the variable that the next choice goes above; variable 1 stays unused, at the bottom
+        self._nodes: dict[int, Sdd] = {}
+        self._splits: dict[int, tuple[int, int, int]] = {}
+        self._decisions: dict[int, Decision] = {}
+
+    @cached_property
+    def _manager(self) -> Any:
+        try:
+            from pysdd.sdd import SddManager
+        except ImportError as error:
+            raise ImportError("this query needs PySDD: pip install 'mipll[datalog]'") from error
+        return SddManager(var_count=1, auto_gc_and_minimize=False)
+
+    def node(self, formula: Formula) -> int:
+        """Return the number of a formula's diagram. The constants are FALSE and TRUE."""
+        return self._number(fold(formula, self._in_order, self._compile, self._sdds))
+
+    def decision(self, node: int) -> Decision:
+        """Read the bits of a node's first choice as one decision."""
+        if node not in self._decisions:
+            choice = self._owners[self._split(node)[0]]
+            bits, members = self._bits[choice], [-1, *self._codes[choice]]
+            branches: dict[int, list[int]] = {}
+            pending = [(node, 0, 0)]  # a node, how many bits lead to it, and the lowest code that they start
+            while pending:
+                child, read, code = pending.pop()
+                variable, low, high = self._split(child) if child > TRUE else (0, child, child)
+                count = 1 << (len(bits) - read)
+                if variable not in bits:
+                    branches.setdefault(child, []).extend(members[code : code + count])
+                    continue
+                if variable != bits[read]:
+                    low = high = child
+                if code + count // 2 < len(members):
+                    pending.append((high, read + 1, code + count // 2))
+                pending.append((low, read + 1, code))
+            otherwise = next(iter(branches))  # code 0 is met first
+            del branches[otherwise]
+            self._decisions[node] = Decision(choice, branches, otherwise)
+        return self._decisions[node]
+
+    def children(self, node: int) -> Sequence[int]:
+        """Return the nodes that a node's decision leads to."""
+        _, members, otherwise = self.decision(node)
+        return [*members, otherwise]
+
+    def _number(self, sdd: Sdd) -> int:
+        if sdd.is_false():
+            return FALSE
+        if sdd.is_true():
+            return TRUE
+        self._nodes[number := sdd.id + 2] = sdd
+        return number
+
+    def _split(self, node: int) -> tuple[int, int, int]:
+        """Return a node's first variable, and where it leads if that is false and if it is true."""
+        if node not in self._splits:
+            sdd = self._nodes[node]
+            if sdd.is_literal():
+                literal, matching, other = sdd.literal, TRUE, FALSE
+            else:
+                (prime, first), (_, second) = sdd.elements()
+                literal, matching, other = prime.literal, self._number(first), self._number(second)
+            self._splits[node] = (literal, other, matching) if literal > 0 else (-literal, matching, other)
+        return self._splits[node]
+
+    def _in_order(self, formula: Formula) -> Iterator[Formula]:
+        """Yield a formula's parts so that new choices land just above their siblings, which keeps diagrams narrow."""
+        if not formula.support & ~self.placed:
+            yield from formula.parts
+            return
+        siblings: list[Sdd] = []
+        for part in sorted(formula.parts, key=lambda part: (not part.support & self.placed, -part.height)):
+            if siblings and not part.support & self.placed:
+                siblings = [min(siblings, key=lambda sdd: sdd.vtree().position())]
+                self._anchor = self._bits[self._owners[self._split(self._number(siblings[0]))[0]]][0]
+            yield part
+            if self._number(self._sdds[part]) > TRUE:
+                siblings.append(self._sdds[part])
+
+    def _compile(self, formula: Formula) -> Sdd:
+        if formula.kind == PICK:
+            if formula.choice not in self._bits:
+                self._place(formula.choice)
+                self.placed |= formula.support
+            codes = self._codes[formula.choice]
+            picked = sorted(codes.setdefault(member, len(codes) + 1) for member in formula.members)
+            return self._among(picked, self._bits[formula.choice], 0)
+        if formula.kind == NOT:
+            return ~self._sdds[formula.parts[0]]
+        manager, conjunction = self._manager, formula.kind == AND
+        result = manager.true() if conjunction else manager.false()
+        for part in formula.parts:
+            result = result & self._sdds[part] if conjunction else result | self._sdds[part]
+            if manager.size() > self._max_size:
+                raise too_large(self._max_size)
+        return result
+
+    def _among(self, codes: list[int], bits: range, start: int) -> Sdd:
+        """Return the event that these bits, added to `start`, spell one of some sorted codes."""
+        if len(codes) == 1 << len(bits):
+            return self._manager.true()
+        middle = start + (1 << len(bits) - 1)
+        cut, literal = bisect_left(codes, middle), self._manager.literal
+        low = literal(-bits[0]) & self._among(codes[:cut], bits[1:], start) if cut else None
+        if cut == len(codes):
+            return low
+        high = literal(bits[0]) & self._among(codes[cut:], bits[1:], middle)
+        return high if low is None else low | high
+
+    def _place(self, choice: Choice) -> None:
+        first, count = self._manager.var_count() + 1, choice.size.bit_length()
+        if first + count - 2 > MAX_VARIABLES:
+            raise BudgetError(
+                f"the lineage needs more than {MAX_VARIABLES:,} Boolean variables, the most that a diagram may have. "
+                "Ask for a lower bound with top_k."
+            )
+        for variable in range(first, first + count):
+            self._manager.add_var_before_lca(array("q", [self._anchor, 1]))
+            self._owners[variable], self._anchor = choice, variable
+        self._bits[choice] = range(self._anchor, first - 1, -1)
+        self._codes[choice] = {}
+
+
+def too_large(max_size: int) -> BudgetError:
+    """Return the error for a diagram or a circuit past its budget."""
+    return BudgetError(
+        f"the lineage's circuit grew past max_circuit_size={max_size:,}. "
+        "Ask for a lower bound with top_k or max_rounds, or raise max_circuit_size."
+    )
