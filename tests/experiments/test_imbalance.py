@@ -37,7 +37,7 @@ def test_every_method_trains_to_its_own_weights_but_one_proof_makes_the_programs
     trained = [weights(Cache(tmp_path), training=name) for name in methods.WARM_STARTS]
     trained += [weights(Cache(tmp_path), training=name, proofs=3) for name in ("LP(ALG1)", "LP(EMP)")]
     assert len(torch.stack(trained).unique(dim=0)) == len(trained) - 1
-    assert len(list(tmp_path.glob("*.pt"))) == len(trained) - 1
+    assert len(list(tmp_path.glob("*.pt"))) == len(trained)  # The distinct networks, and the estimated ratios.
 
 
 def test_a_run_is_the_same_with_or_without_its_warm_start_in_the_cache(toy, tmp_path):

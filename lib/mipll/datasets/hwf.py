@@ -79,7 +79,7 @@ def _read_release(folder: Path) -> list[np.ndarray]:
             with Image.open(folder / "Handwritten_Math_Symbols" / name) as image:
                 if image.size != (_SIDE, _SIDE):
                     raise DataError(f"{name} is {image.width}×{image.height} pixels, not {_SIDE}×{_SIDE}")
-                images[row] = image.convert("L")
+                images[row] = np.asarray(image.convert("L"))
         arrays += [images, np.array([SYMBOLS.index(symbols[name]) for name in sorted(symbols)], np.uint8)]
     return arrays
 

@@ -95,7 +95,8 @@ class Lab:
 
     @cached_property
     def estimate(self) -> RatioEstimate:
-        return estimate_ratios(self.sigma, self.samples.targets)
+        key = [self.settings.benchmark, self.settings.arity, self.samples.targets.tolist()]
+        return RatioEstimate(**self.cache.get(key, lambda: asdict(estimate_ratios(self.sigma, self.samples.targets))))
 
     @property
     def true_ratios(self) -> Tensor:

@@ -79,7 +79,7 @@ def _next_slack(least: float) -> float:
 
 
 def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: Vector) -> tuple[Vector, float]:
-    """Solve over the variables (q, α, ε): once for the least feasible ε, and once for the cost at the next step."""
+    """Solve over the variables (q, α, ε): if the first ε fails, minimising ε finds the step that will not."""
     (batch, width), arity = costs.shape, len(columns)
     samples, ranks = np.nonzero(candidates[:, :, 0] >= 0)
     members = samples[:, None] * width + columns + candidates[samples, ranks]  # each proof's q, as [proofs, arity]
@@ -92,7 +92,7 @@ def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: V
         row, variable, value = np.hstack([np.reshape(np.broadcast_arrays(*term), (3, -1)) for term in terms])
         return sparse.coo_array((value, (row.astype(int), variable.astype(int))), (int(row.max()) + 1, epsilon + 1))
 
-    at_most = [
+    at_most: list[tuple[sparse.coo_array, Any]] = [
         (rows((link, alpha[:, None], 1), (link, members, -1)), 0),
         (rows((proof[:, None], members, 1), (proof, alpha, -1)), arity - 1),
         (rows((samples, alpha, -1)), -1),
@@ -103,13 +103,16 @@ def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: V
     limits = np.concatenate([np.broadcast_to(limit, matrix.shape[0]) for matrix, limit in at_most])
     instances = rows((q // width * arity + np.searchsorted(columns, q % width, side="right") - 1, q, 1))
 
-    def minimise(objective: Vector, slack: tuple[float, float]) -> Vector:
+    def minimise(objective: Vector, slack: tuple[float, float]) -> Any:
+        constraints = (inequalities, limits, instances, np.ones(batch * arity))
         bounds = np.vstack([np.tile([0.0, 1.0], (epsilon, 1)), slack])
-        result = linprog(objective, inequalities, limits, instances, np.ones(batch * arity), bounds, method="highs")
-        if not result.success:
-            raise ConvergenceError(f"HiGHS did not solve the linear program: {result.message}")
-        return result.x
+        return linprog(objective, *constraints, bounds, method="highs-ds", options={"presolve": False})
 
-    slack = _next_slack(minimise(np.eye(1, epsilon + 1, epsilon)[0], (FIRST_SLACK, batch + 1))[-1])
-    solution = minimise(np.pad(costs.ravel(), (0, len(samples) + 1)), (slack, slack))
-    return solution[: costs.size].reshape(batch, width).clip(0, 1), slack
+    total_cost, slack = np.pad(costs.ravel(), (0, len(samples) + 1)), FIRST_SLACK
+    result = minimise(total_cost, (slack, slack))
+    if not result.success and (least := minimise(np.eye(1, epsilon + 1, epsilon)[0], (slack, batch))).success:
+        slack = _next_slack(least.fun)
+        result = minimise(total_cost, (slack, slack))
+    if not result.success:
+        raise ConvergenceError(f"HiGHS did not solve the linear program: {result.message}")
+    return result.x[: costs.size].reshape(batch, width).clip(0, 1), slack

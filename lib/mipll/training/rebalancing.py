@@ -114,7 +114,7 @@ class RecordsObjective(Objective):
     def debias(self, model: nn.Module) -> None:
         """Subtract each network's measured bias from its last layer, in place."""
         for head in _heads(model):
-            head.bias -= self._bias(head)
+            head.bias.sub_(self._bias(head))
 
     def _track(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         mean = inputs[0].detach().mean(0)
