@@ -1,0 +1,163 @@
+"""Train one system on the answers to C2 queries, and measure its recall on C2 to C6."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import nn
+
+from mipll.datasets.digit_scenes import DigitScene
+from mipll.datasets.scenes import UNKNOWN, Ontology, Words
+from mipll.experiments.cache import Cache
+from mipll.experiments.records import Outcome
+from mipll.training import Schedule, train
+from mipll.validation import as_count
+from mipll.vqa import Facts, Knowledge, Query, learning, problog_text
+from mipll.vqa.baselines import CrossModalTransformer, ModuleNetwork
+from mipll.vqa.benchmarks import LENGTHS, Benchmark, digit_benchmark, gqa_benchmark, official_benchmark
+from mipll.vqa.long_tail import name_accuracies
+from mipll.vqa.perception import ObjectInputs, Reasoner
+from mipll.vqa.program import DEFAULT_TOP_K
+from mipll.vqa.questions import Questions
+
+CHOICES = {
+    "data": ("digits", "gqa", "official"),
+    "system": ("datalog", "no_pixels", "transformer", "module_network"),
+    "split": ("validation", "test"),
+}
+SLIDE_CONCEPT = "herbivore"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Schedule):
+    """A `Schedule` whose batches count scenes, and:
+
+    Attributes:
+        data: digits, gqa or official.
+        system: datalog; no_pixels, which is the same on boxes alone; transformer; or module_network.
+        split: What to measure on: validation, to choose settings, or test.
+        scenes: How many digit scenes to train on.
+        test_queries: How many queries each of C2 to C6 has.
+        width: Of the hidden layer over an object's features.
+        dropout: On an object's features.
+        top_k: As in `vqa.answer_probabilities`.
+        label_epochs: Epochs on object labels before those on answers, for the datalog system.
+        example: The image whose walk-through to keep, if it is among those measured.
+    """
+
+    seed: int
+    data: str
+    system: str
+    split: str = "test"
+    scenes: int = 500
+    training_queries: int = 10_000
+    test_queries: int = 1_000
+    width: int = 128
+    dropout: float = 0.0
+    top_k: int = DEFAULT_TOP_K
+    label_epochs: int = 0
+    example: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"there is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}")
+        for name in ("scenes", "training_queries", "test_queries", "width", "top_k"):
+            as_count(getattr(self, name), name)
+        if self.label_epochs and self.system != "datalog":
+            raise ValueError("label_epochs needs the datalog system's heads")
+
+
+def run(settings: Settings, cache: Cache) -> Outcome:
+    """Measure `recall`: one row per length and way of scoring. The datalog system adds `names` and an `example`."""
+    benchmark = _benchmark(
+        settings.data, settings.seed, settings.scenes, settings.training_queries, settings.test_queries
+    )
+    torch.manual_seed(settings.seed)  # Loading a backbone may have drawn random numbers.
+    model, samples = _model(settings, benchmark), learning.QuestionSamples(benchmark.training)
+    if settings.label_epochs:
+        pretraining = replace(settings, epochs=settings.label_epochs)
+        train(model, samples, learning.ObjectLabelObjective(), pretraining, seed=settings.seed)
+    history = train(model, samples, learning.AnswerObjective(), settings, seed=settings.seed)
+    model.cpu()
+
+    measured: dict[int, list[Questions]] = getattr(benchmark, settings.split)
+    scorers: dict[str, learning.Scorer] = {"model": model, "random": learning.random_scorer}
+    extras = {}
+    if isinstance(model, Reasoner) and settings.system == "datalog":
+        scorers["argmax"] = learning.argmax_scorer(model)
+        extras["example"] = _example(model, measured, settings.example)
+        if benchmark.name_counts and settings.split == "test":
+            scenes = [asked.scene for asked in measured[min(measured)]]
+            held_out = benchmark.validation[min(benchmark.validation)]
+            extras["names"] = name_accuracies(model, benchmark.name_counts, held_out, scenes)
+    recall = [
+        {"scoring": scoring, "length": length, **_sizes(questions)}
+        | {f"recall_at_{k}": value for k, value in learning.measure_recall(scorer, questions).items()}
+        for scoring, scorer in scorers.items()
+        for length, questions in measured.items()
+    ]
+    measurements = {"history": history, "training": _sizes(benchmark.training), "recall": recall, **extras}
+    return Outcome(measurements, benchmark.checksum)
+
+
+@lru_cache(maxsize=1)
+def _benchmark(data: str, seed: int, scenes: int, training_queries: int, test_queries: int) -> Benchmark:
+    sizes = {"training_queries": training_queries, "test_queries": test_queries}
+    if data == "digits":
+        return digit_benchmark(seed=seed, scenes=scenes, **sizes)
+    return gqa_benchmark(seed=seed, **sizes) if data == "gqa" else official_benchmark(**sizes)
+
+
+def _model(settings: Settings, benchmark: Benchmark) -> nn.Module:
+    scenes = [asked.scene for asked in benchmark.training]
+    inputs = ObjectInputs(scenes, pixels=settings.system != "no_pixels", dropout=settings.dropout)
+    if settings.system == "transformer":
+        return CrossModalTransformer(benchmark.knowledge, inputs, width=settings.width)
+    if settings.system == "module_network":
+        return ModuleNetwork(benchmark.knowledge, inputs, width=settings.width)
+    return Reasoner(benchmark.knowledge, inputs, width=settings.width, top_k=settings.top_k)
+
+
+def _sizes(questions: Sequence[Questions]) -> dict[str, Any]:
+    queries = sum(len(asked.queries) for asked in questions)
+    return {
+        "images": len(questions),
+        "queries": queries,
+        "mean_objects": sum(asked.answers.numel() for asked in questions) / queries,
+        "mean_answers": sum(int(asked.answers.sum()) for asked in questions) / queries,
+    }
+
+
+@torch.no_grad()
+def _example(model: Reasoner, measured: dict[int, list[Questions]], image_id: str | None) -> dict[str, Any] | None:
+    """Keep a digit scene with its first long query, or a photo's facts for the slide's query."""
+    asked = next((asked for asked in measured.get(LENGTHS[-1], ()) if asked.scene.image_id == image_id), None)
+    if asked is None:
+        return None
+    scene, names = asked.scene, model.knowledge.ontology.names.classes
+    example = {"image_id": image_id, "boxes": scene.boxes}
+    if isinstance(scene, DigitScene):
+        query, answers = asked.queries[0], asked.answers[0]
+        example["picture"] = base64.b64encode(zlib.compress(scene.picture().tobytes())).decode()
+    else:
+        query = Query([("Initial",), ("Hypernym_Find", SLIDE_CONCEPT)])
+        answers = torch.from_numpy(model.knowledge.answer(query, scene.graph))
+        example["labels"] = [None if name == UNKNOWN else names[name] for name in scene.graph.names]
+        example["program"] = _self_contained(query, model.facts(scene), model.knowledge)
+    return example | {"query": str(query), "answers": answers, "probabilities": model(scene, [query])[0]}
+
+
+def _self_contained(query: Query, facts: Facts, knowledge: Knowledge) -> str:
+    """Return the slide's program with only the part of the knowledge base that it uses, to run without the data."""
+    kept = knowledge.names_with([SLIDE_CONCEPT]).nonzero()[0]
+    names = tuple(knowledge.ontology.names.classes[index] for index in kept)
+    below = {SLIDE_CONCEPT} | {fact[1] for fact in knowledge.program.compile(f"is_a(A, {SLIDE_CONCEPT})").answers}
+    is_a = tuple(pair for pair in knowledge.ontology.is_a if pair[1] in below)
+    excerpt = Knowledge(Ontology(Words(names), Words(()), Words(()), is_a, ()))
+    return problog_text(query, replace(facts, names=facts.names[:, kept]), excerpt)
