@@ -24,7 +24,7 @@ def max2_closed_form(ratios: np.ndarray, partial_risk: float) -> np.ndarray:
 
 
 def curves(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return one row per task, arity, uniform, partial risk and class, with the class-blind bound on the overall risk."""
+    """Return one row per task, arity, uniform, partial risk and class, with the class-blind bound beside it."""
     frames = []
     for run in runs.itertuples():
         sigma, ratios = TASKS[run.task](run.arity), np.array(run.ratios)

@@ -176,7 +176,7 @@ def samples_needed(bounds: pd.DataFrame) -> pd.DataFrame:
 
 
 def agreement_at_one_position(classes: int = 4) -> tuple[int, int]:
-    """Return on how many of all maps from a label to a result small ambiguity and M-unambiguity agree, and of how many."""
+    """Over all maps of one label, return on how many small ambiguity and M-unambiguity agree, and of how many."""
     sigmas = [Transition.from_table(list(results)) for results in product(range(classes), repeat=classes)]
     return sum(theory.small_ambiguity(each).holds == theory.m_unambiguity(each).holds for each in sigmas), len(sigmas)
 

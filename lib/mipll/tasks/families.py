@@ -36,6 +36,8 @@ def member(family: Transition, choices: Sequence[int]) -> Transition:
     """Return the σ(y_1, …, y_M) that a family becomes when its unknown positions take the labels `choices`."""
     if 2 * len(choices) != family.arity:
         raise ValueError(f"the family has {family.arity // 2} unknowns, but there are {len(choices)} choices")
+    if not set(choices) <= set(range(family.classes[0])):
+        raise ValueError(f"each choice must be from 0 to {family.classes[0] - 1}, not {list(choices)}")
     layers = family.diagram.layers
 
     def step(state: tuple[int, int], label: int) -> tuple[int, int]:

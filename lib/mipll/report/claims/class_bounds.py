@@ -14,10 +14,10 @@ def class_bounds(curves: pd.DataFrame) -> Claim:
     return Claim(
         id="class-bounds",
         claim="The two panels of class-specific bounds, tighter than the earlier bound.",
-        published="Two panels of curves for 2MAX, with no table of values; we compare with closed forms that we derived.",
+        published="Two panels of curves for 2MAX, with no table of values. The closed forms are our own.",
         measured=(
-            f"Both ends of every enclosure lie within {worst.max():.4f} of the closed forms. Where the class-blind bound "
-            f"on the overall risk is below 1, Σ r_j Φ_j is at most "
+            f"Both ends of every enclosure lie within {worst.max():.4f} of the closed forms. Where the class-blind "
+            "bound on the overall risk is below 1, Σ r_j Φ_j is at most "
             f"{(overall['overall'] / overall['class_blind']).max():.0%} of it."
         ),
         rule="Both panels lie within 0.01 of the closed forms.",

@@ -74,13 +74,15 @@ def unknown_sigma(runs: pd.DataFrame, clause_runs: pd.DataFrame) -> Claim:
 def top_k_bound(runs: pd.DataFrame) -> Claim:
     rows = learnability.top_k(runs)
     above, informative = int((rows["partial_risk"] > rows["bound"]).sum()), int((rows["bound"] < 1).sum())
+    best = rows.loc[rows["bound"].idxmin()]
     return Claim(
         id="top-k-bound",
         claim="Error bounds hold under the WMC loss and its top-k approximation.",
         published=ONLY_LISTED,
         measured=(
             f"Held-out R_P exceeds (k + 1) × the top-k loss in {above} of {len(rows)} runs. That bound is below 1 in "
-            f"{informative}, and at best {rows['bound'].min():.2f}. The Rademacher bound is computed, but not tested."
+            f"{informative}, and at best {best['bound']:.2f}, with k = {best['proofs']} on {best['samples']:,} "
+            f"samples, where R_P is {best['partial_risk']:.2f}. The Rademacher bound is computed, but not tested."
         ),
         rule="No run exceeds the bound, and it is below 1 for some run; `partly` if it is always vacuous.",
         verdict="not reproduced" if above else verdict_of(True, informative > 0),

@@ -1,5 +1,7 @@
 """Verdicts on M-unambiguity and risk transfer."""
 
+from itertools import compress
+
 import pandas as pd
 
 from mipll import tasks, theory
@@ -21,9 +23,10 @@ def m_unambiguity(runs: pd.DataFrame) -> Claim:
         claim="Sum and product are M-unambiguous, XOR is not, and errors hide under a spike distribution.",
         published="Three worked examples and the spike argument; no experiment.",
         measured=(
-            f"The check holds for {sum(verdicts)} of the three. A spike gives XOR R = 1 at R_P = {hidden_risk:g}. On "
-            f"MNIST, {swapped} of {len(xors)} XOR seeds get the XOR right with 0 and 1 swapped; sum reaches "
-            f"{plus_minus(100 * sums['accuracy'])}% and product {plus_minus(100 * products['accuracy'])}%."
+            f"M-unambiguous: {', '.join(compress(['sum', 'product', 'XOR'], verdicts))}. A spike gives XOR R = 1 at "
+            f"R_P = {hidden_risk:g}. On MNIST, {swapped} of {len(xors)} XOR seeds get the XOR right with 0 and 1 "
+            f"swapped; sum reaches {plus_minus(100 * sums['accuracy'])}% of digits and product "
+            f"{plus_minus(100 * products['accuracy'])}%."
         ),
         rule=(
             "The check holds for sum and product alone; the spike has R_P = 0; some XOR seed has at least 90% of XORs "
@@ -50,14 +53,15 @@ def risk_transfer(risks: pd.DataFrame) -> Claim:
         claim="R ≤ O(R_P^(1/M)), with its sample complexity and faster rates.",
         published="A theorem. Its constants are not given, so the sample complexity can be drawn but not tested.",
         measured=(
-            f"{above} of {len(risks):,} classifiers exceed our bounds. The 1/M bound is below 1 for {len(informative):,} "
-            f"of them, and for {(networks['bound'] < 1).sum()} of {len(networks)} trained checkpoints. At M = "
+            f"{above} of {len(risks):,} classifiers exceed our bounds. The 1/M bound is below 1 for "
+            f"{len(informative):,} of them, and for {(networks['bound'] < 1).sum()} of {len(networks)} trained "
+            "checkpoints. At M = "
             f"{_listed(spike.index, 0)} a spike has exponent {_listed(spike, 2)}, and networks trained on sums "
             f"{_listed(fast, 2)}."
         ),
         rule=(
             "No trained, random or spike classifier exceeds the bound or its faster rate, and the bound is below 1 for "
-            "some; the spike's exponent is within 0.01 of 1/M; networks trained on sums have an exponent of at least 0.8."
+            "some; the spike's exponent is within 0.01 of 1/M; that of networks trained on sums is at least 0.8."
         ),
         verdict="not reproduced"
         if above

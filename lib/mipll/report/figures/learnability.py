@@ -106,12 +106,12 @@ def top_k(rows: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     """Plot the digit accuracy, and the held-out partial risk under its bound, against the number of proofs kept."""
     rows = rows.assign(percent=100 * rows["accuracy"])
     measures = ("percent", "partial_risk", "bound")
-    table = pd.concat(summarise(rows, ["arity", "proofs"], measure).assign(measure=measure) for measure in measures)
+    table = pd.concat(summarise(rows, ["samples", "proofs"], measure).assign(measure=measure) for measure in measures)
     figure, (left, right) = style.new_figure(1, 2, height=3.8)
-    for index, (arity, summary) in enumerate(table.groupby("arity")):
+    for index, (samples, summary) in enumerate(table.groupby("samples")):
         percent, risk, bound = (summary[summary["measure"] == measure] for measure in measures)
         style.plot_spread(left, percent, "proofs", **style.series(index))
-        right.plot(risk["proofs"], risk["mean"], label=f"sum of {arity}", **style.series(index))
+        right.plot(risk["proofs"], risk["mean"], label=f"{samples:,} samples", **style.series(index))
         right.plot(bound["proofs"], bound["mean"], "--", fillstyle="none", label="its bound", **style.series(index))
     right.axhline(1, color=style.GREY, linewidth=1)
     left.set(title="Digit accuracy", ylabel="%", ylim=PERCENT)

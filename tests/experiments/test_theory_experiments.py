@@ -1,0 +1,38 @@
+import pytest
+
+from mipll.experiments import class_bounds, coverage, operators, random_sigma, unbiased, unknown_sigma
+from mipll.experiments.cache import Cache
+
+SIZES = {"seed": 0, "samples": 8, "epochs": 1}
+
+
+def test_a_certificate_needs_the_right_ratios_or_an_allowance(tmp_path):
+    def measure(**options):
+        settings = coverage.Settings(seed=0, classes=2, partial_risk=0.1, samples=100, trials=200, **options)
+        return coverage.run(settings, Cache(tmp_path)).measurements["coverage"]
+
+    assert measure() >= 0.92
+    assert measure(shortfall=0.6) < 0.8
+    assert measure(shortfall=0.6, ratio_error=0.6) >= 0.92
+
+
+def test_uniform_partial_labels_make_every_maximum_equally_likely(tmp_path):
+    settings = class_bounds.Settings(task="max", uniform="partial", partial_risks=[0.11])
+    measured = class_bounds.run(settings, Cache(tmp_path)).measurements
+    assert measured["ratios"].cumsum() ** 2 == pytest.approx([(j + 1) / 10 for j in range(10)])
+    assert measured["lower"].min() == 1
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings", "message"),
+    [
+        (operators, SIZES | {"lowest_digit": 1}, "operators"),
+        (random_sigma, SIZES | {"arity": 1, "noise": "parity", "likelihood": False}, "likelihood"),
+        (unknown_sigma, SIZES | {"arity": 2, "family": "clause"}, "literals"),
+        (unbiased, SIZES | {"task": "3SUM", "loss": "semantic"}, "no task"),
+        (class_bounds, {"task": "sum", "uniform": "partial", "partial_risks": [0]}, "no curves"),
+    ],
+)
+def test_settings_that_make_no_sense_are_refused(experiment, settings, message):
+    with pytest.raises(ValueError, match=message):
+        experiment.Settings(**settings)
