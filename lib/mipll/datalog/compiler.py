@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from mipll.datalog.formulas import ALWAYS, AND, NEVER, NOT, OR, PICK, Formula, Formulas
+from mipll.datalog.formulas import ALWAYS, AND, NEVER, NOT, OR, PICK, Formula, Formulas, clustered
 from mipll.datalog.layers import Integers, Layers
 from mipll.datalog.sdd import FALSE, TRUE, Diagrams, too_large
 from mipll.datalog.syntax import Choice
@@ -93,7 +93,7 @@ class Compiler:
         for diagrams, nodes in self._diagrams:
             if (formula.support & diagrams.placed).bit_count() >= _FAMILIAR * formula.support.bit_count():
                 return fold(diagrams.node(formula), diagrams.children, partial(self._decide, diagrams, nodes), nodes)
-        diagrams, nodes = Diagrams(self._max_size), {FALSE: FALSE, TRUE: TRUE}
+        diagrams, nodes = Diagrams(self._max_size, clustered(formula)), {FALSE: FALSE, TRUE: TRUE}
         self._diagrams[1:] = [(diagrams, nodes)]
         return fold(diagrams.node(formula), diagrams.children, partial(self._decide, diagrams, nodes), nodes)
 

@@ -5,15 +5,16 @@ from functools import partial
 
 from mipll.datalog.formulas import PICK, Formula, Formulas
 from mipll.datalog.sdd import FALSE, TRUE, Diagrams
+from mipll.datalog.syntax import Choice
 from mipll.datalog.tables import Row, fold
 
 
 class Lineage:
-    """The formulas of one run, and diagrams for those that had to be compared."""
+    """The formulas of one run, and diagrams for those that had to be compared. These decide the last of `order` first."""
 
-    def __init__(self, max_size: int) -> None:
+    def __init__(self, max_size: int, order: Sequence[Choice] = ()) -> None:
         self.formulas = Formulas()
-        self.diagrams = Diagrams(max_size)
+        self.diagrams = Diagrams(max_size, [self.formulas.outcome((choice, 0)) for choice in order])
 
     def changes(self, before: Row, after: Row) -> bool:
         """Return whether two rows hold in different worlds (Tsamoura, Gutiérrez-Basulto and Kimmig, AAAI 2020)."""

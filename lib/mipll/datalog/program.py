@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mipll.datalog.circuit import Circuit
+from mipll.datalog.circuit import Circuit, is_tensor
 from mipll.datalog.database import Database, Members, as_fact
 from mipll.datalog.errors import DatalogError
 from mipll.datalog.parser import Statements, read_goal, read_program
@@ -143,7 +143,7 @@ class Program:
         checked = self._database.checked(probabilities)
         circuit = self.compile(*goals, probabilities=probabilities, **options)
         results = circuit(checked if probabilities is None else probabilities)
-        plain = results.ndim == 1 and not hasattr(results, "grad")
+        plain = results.ndim == 1 and not is_tensor(results)
         values = results.tolist() if plain else [results[..., place] for place in range(len(circuit.answers))]
         answers = Answers(zip(map(format_fact, circuit.answers), values, strict=True))
         answers.exact = circuit.exact

@@ -32,11 +32,13 @@ class Decision(NamedTuple):
 class Diagrams:
     """Compiles formulas in one order of the choices, sharing all work. Equivalent formulas get the same node.
 
+    The choices of the events in `order` are placed first, from the bottom up. Others are placed as they are met.
+
     Attributes:
-        placed: The support of everything compiled so far.
+        placed: The support of the choices placed so far.
     """
 
-    def __init__(self, max_size: int) -> None:
+    def __init__(self, max_size: int, order: Sequence[Formula] = ()) -> None:
         self.placed = 0
         self._max_size = max_size
         self._sdds: dict[Formula, Sdd] = {}
@@ -47,14 +49,18 @@ class Diagrams:
         self._nodes: dict[int, Sdd] = {}
         self._splits: dict[int, tuple[int, int, int]] = {}
         self._decisions: dict[int, Decision] = {}
+        for event in order:
+            self._claim(event)
+            self._anchor = len(self._owners) + 1
 
     @cached_property
     def _manager(self) -> Any:
         try:
-            from pysdd.sdd import SddManager
+            from pysdd.sdd import SddManager, Vtree
         except ImportError as error:
             raise ImportError("this query needs PySDD: pip install 'mipll[datalog]'") from error
-        return SddManager(var_count=1, auto_gc_and_minimize=False)
+        count = len(self._owners) + 1
+        return SddManager(vtree=Vtree(count, list(range(count, 0, -1)), "right"))
 
     def node(self, formula: Formula) -> int:
         """Return the number of a formula's diagram. The constants are FALSE and TRUE."""
@@ -126,8 +132,10 @@ class Diagrams:
     def _compile(self, formula: Formula) -> Sdd:
         if formula.kind == PICK:
             if formula.choice not in self._bits:
-                self._place(formula.choice)
-                self.placed |= formula.support
+                manager = self._manager
+                for variable in reversed(self._claim(formula)):
+                    manager.add_var_before_lca(array("q", [self._anchor, 1]))
+                    self._anchor = variable
             codes = self._codes[formula.choice]
             picked = sorted(codes.setdefault(member, len(codes) + 1) for member in formula.members)
             return self._among(picked, self._bits[formula.choice], 0)
@@ -153,18 +161,19 @@ class Diagrams:
         high = literal(bits[0]) & self._among(codes[cut:], bits[1:], middle)
         return high if low is None else low | high
 
-    def _place(self, choice: Choice) -> None:
-        first, count = self._manager.var_count() + 1, choice.size.bit_length()
-        if first + count - 2 > MAX_VARIABLES:
+    def _claim(self, event: Formula) -> range:
+        """Give the next variables to an event's choice."""
+        last = len(self._owners) + 1
+        bits = self._bits[event.choice] = range(last + event.choice.size.bit_length(), last, -1)
+        if bits[0] - 1 > MAX_VARIABLES:
             raise BudgetError(
                 f"the lineage needs more than {MAX_VARIABLES:,} Boolean variables, the most that a diagram may have. "
                 "Ask for a lower bound with top_k."
             )
-        for variable in range(first, first + count):
-            self._manager.add_var_before_lca(array("q", [self._anchor, 1]))
-            self._owners[variable], self._anchor = choice, variable
-        self._bits[choice] = range(self._anchor, first - 1, -1)
-        self._codes[choice] = {}
+        self._owners.update(dict.fromkeys(bits, event.choice))
+        self._codes[event.choice] = {}
+        self.placed |= event.support
+        return bits
 
 
 def too_large(max_size: int) -> BudgetError:

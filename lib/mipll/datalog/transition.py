@@ -43,9 +43,7 @@ def transition_from_datalog(
     labels = [[(label, position, member) for member in range(count)] for position, count in enumerate(classes)]
     database = program.extend(choices=labels)._database
     choices = [Choice(start, count) for start, count in zip(database.starts.tolist(), classes, strict=True)]
-    lineage = Lineage(Options.max_circuit_size)
-    for choice in choices:  # each new choice is decided before the earlier ones
-        lineage.diagrams.node(lineage.formulas.outcome((choice, 0)))
+    lineage = Lineage(Options.max_circuit_size, choices)
     answers = Reasoning(database, [goal], Options(), lineage=lineage).answers
     roots = {fact: lineage.diagrams.node(lineage.formulas.of(row)) for fact, row in answers.items() if row}
     reader = _Reader(lineage.diagrams, choices, roots)

@@ -1,0 +1,80 @@
+import itertools
+import math
+import random
+
+import pytest
+
+from mipll.datalog import Program
+
+PATHS = "path(X, Y) :- edge(X, Y). path(X, Y) :- path(X, Z), edge(Z, Y)."
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_proofs_are_the_most_probable_simple_paths(seed):
+    generator = random.Random(seed)
+    edges = {("edge", *pair): generator.random() for pair in itertools.permutations(range(5), 2)}
+    routes = [(0, *middle, 4) for n in range(4) for middle in itertools.permutations((1, 2, 3), n)]
+    paths = [tuple(("edge", *pair) for pair in itertools.pairwise(route)) for route in routes]
+    best = sorted(paths, key=lambda path: -math.prod(map(edges.get, path)))[:4]
+    program = Program.parse(PATHS).extend(independent=edges)
+    proofs = program.explain("path(0, 4)", k=4)
+    assert [proof.facts for proof in proofs] == best
+    assert [proof.probability for proof in proofs] == pytest.approx([math.prod(map(edges.get, path)) for path in best])
+
+    only_these = "".join(f"q :- {', '.join(f'edge({a}, {b})' for _, a, b in path)}." for path in best)
+    bound = program.query("path(0, 4)", top_k=4)
+    assert bound["path(0,4)"] == pytest.approx(program.extend(only_these).query("q")["q"])
+    assert not bound.exact
+
+
+def test_a_proof_counts_a_shared_fact_once_and_respects_choices():
+    program = Program.parse("0.6::a; 0.3::b. 0.5::c. p :- a. p :- b. q :- b. q :- a, c. r :- p, q.")
+    found = {proof.facts: proof.probability for proof in program.explain("r", k=10)}
+    assert found == pytest.approx({(("b",),): 0.3, (("a",), ("c",)): 0.3})
+
+
+def test_a_negation_is_weighed_with_the_rest_of_its_proof():
+    program = Program.parse("0.6::a; 0.3::b. p :- b, \\+a. p :- a, \\+a.")
+    (proof,) = program.explain("p")
+    assert (proof.facts, proof.absent, proof.probability) == ((("b",),), (("a",),), pytest.approx(0.3))
+
+
+def test_the_tree_shows_rules_through_a_materialised_closure():
+    program = Program.parse("edge(a, b). edge(b, c). 0.5::go(X) :- path(a, X), \\+shut(X). 0.1::shut(c)." + PATHS)
+    (proof,) = program.materialise().explain("go(c)")
+    assert proof.probability == pytest.approx(0.45)
+    assert str(proof).splitlines() == [
+        "go(c)            p = 0.5, by 0.5::go(X) :- path(a, X), \\+shut(X).",
+        "  path(a,c)      by path(X, Y) :- path(X, Z), edge(Z, Y).",
+        "    path(a,b)    by path(X, Y) :- edge(X, Y).",
+        "      edge(a,b)  given",
+        "    edge(b,c)    given",
+        "  \\+shut(c)      must be false",
+    ]
+
+
+def test_a_shared_subtree_is_shown_once():
+    program = Program.parse("0.5::p0." + "".join(f"p{i + 1} :- p{i}, p{i}." for i in range(50)))
+    (proof,) = program.explain("p50")
+    assert (proof.probability, len(proof.steps)) == (0.5, 101)
+
+
+def test_other_probabilities_change_the_ranking():
+    program = Program.parse("0.9::a. 0.1::b. p :- a. p :- b. never :- a, \\+a.")
+    assert program.explain("p", k=1, probabilities=[0, 0.2])[0].facts == (("b",),)
+    assert program.query("p", top_k=1, probabilities=[0.1, 0.2]) == {"p": 0.2}
+    assert program.explain("never") == []
+
+
+def test_five_relation_steps_over_twenty_objects_stay_small():
+    generator = random.Random(0)
+    pairs = list(itertools.permutations(range(20), 2))
+    facts = {("r", hop, *pair): generator.random() for hop in range(5) for pair in pairs}
+    rules = "s0(X) :- between(0, 19, X)." + "".join(f"s{hop + 1}(Y) :- s{hop}(X), r({hop}, X, Y)." for hop in range(5))
+    best = [1.0] * 20
+    for hop in range(5):
+        best = [max(best[x] * facts["r", hop, x, y] for x in range(20) if x != y) for y in range(20)]
+    program = Program.parse(rules).extend(independent=facts)
+    one, five = (list(program.query("s5(X)", top_k=k, max_circuit_size=20_000).values()) for k in (1, 5))
+    assert one == pytest.approx(best)
+    assert all(low < high for low, high in zip(one, five, strict=True))
