@@ -32,6 +32,10 @@ class Words:
         """Return the class of a word, or UNKNOWN."""
         return self._indices.get(word, UNKNOWN)
 
+    def canonical(self, word: str) -> str:
+        """Return the class that an alias stands for, and any other word as it is."""
+        return self.aliases.get(word, word)
+
     def __len__(self) -> int:
         return len(self.classes)
 

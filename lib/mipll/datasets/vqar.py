@@ -141,12 +141,17 @@ def _words(folder: Path, head: str) -> Words:
 
 
 def _rows(path: Path, columns: int) -> tuple[tuple[str, ...], ...]:
+    try:
+        lines = _existing(path).read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text: {error}") from error
     rows = []
-    for number, line in enumerate(_existing(path).read_text(encoding="utf-8-sig").splitlines(), start=1):
+    for number, line in enumerate(lines, start=1):
         row = tuple(cell.strip() for cell in line.strip().split("\t"))
         if not any(row):
             continue
-        if len(row) != columns or not all(row):
+        if len(row) != columns:
             raise DataError(f"{path}, line {number}: expected {columns} tab-separated values, found {line!r}")
-        rows.append(row)
+        if all(row):  # The release has rows with an empty subject, which say nothing.
+            rows.append(row)
     return tuple(dict.fromkeys(rows))

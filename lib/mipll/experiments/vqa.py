@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +18,7 @@ from mipll.training import Schedule, train
 from mipll.validation import as_count
 from mipll.vqa import Facts, Knowledge, Query, learning, problog_text
 from mipll.vqa.baselines import CrossModalTransformer, ModuleNetwork
-from mipll.vqa.benchmarks import LENGTHS, Benchmark, digit_benchmark, gqa_benchmark, official_benchmark
+from mipll.vqa.benchmarks import Benchmark, digit_benchmark, gqa_benchmark, official_benchmark
 from mipll.vqa.long_tail import name_accuracies
 from mipll.vqa.perception import ObjectInputs, Reasoner
 from mipll.vqa.program import DEFAULT_TOP_K
@@ -46,7 +46,7 @@ class Settings(Schedule):
         dropout: On an object's features.
         top_k: As in `vqa.answer_probabilities`.
         label_epochs: Epochs on object labels before those on answers, for the datalog system.
-        example: The image whose walk-through to keep, if it is among those measured.
+        examples: Images whose walk-through to keep, if they are among those measured.
     """
 
     seed: int
@@ -60,7 +60,7 @@ class Settings(Schedule):
     dropout: float = 0.0
     top_k: int = DEFAULT_TOP_K
     label_epochs: int = 0
-    example: str | None = None
+    examples: Sequence[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,7 +74,7 @@ class Settings(Schedule):
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
-    """Measure `recall`: one row per length and way of scoring. The datalog system adds `names` and an `example`."""
+    """Measure `recall`: one row per length and way of scoring. The datalog system adds `names` and `walk_throughs`."""
     benchmark = _benchmark(
         settings.data, settings.seed, settings.scenes, settings.training_queries, settings.test_queries
     )
@@ -88,10 +88,11 @@ def run(settings: Settings, cache: Cache) -> Outcome:
 
     measured: dict[int, list[Questions]] = getattr(benchmark, settings.split)
     scorers: dict[str, learning.Scorer] = {"model": model, "random": learning.random_scorer}
-    extras = {}
+    extras: dict[str, Any] = {}
     if isinstance(model, Reasoner) and settings.system == "datalog":
         scorers["argmax"] = learning.argmax_scorer(model)
-        extras["example"] = _example(model, measured, settings.example)
+        longest = measured[max(measured)]
+        extras["walk_throughs"] = [_example(model, q) for q in longest if q.scene.image_id in settings.examples]
         if benchmark.name_counts and settings.split == "test":
             scenes = [asked.scene for asked in measured[min(measured)]]
             held_out = benchmark.validation[min(benchmark.validation)]
@@ -135,13 +136,10 @@ def _sizes(questions: Sequence[Questions]) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def _example(model: Reasoner, measured: dict[int, list[Questions]], image_id: str | None) -> dict[str, Any] | None:
-    """Keep a digit scene with its first long query, or a photo's facts for the slide's query."""
-    asked = next((asked for asked in measured.get(LENGTHS[-1], ()) if asked.scene.image_id == image_id), None)
-    if asked is None:
-        return None
+def _example(model: Reasoner, asked: Questions) -> dict[str, Any]:
+    """Keep a digit scene with its first query, or a photo's facts for the slide's query."""
     scene, names = asked.scene, model.knowledge.ontology.names.classes
-    example = {"image_id": image_id, "boxes": scene.boxes}
+    example: dict[str, Any] = {"image_id": scene.image_id, "boxes": scene.boxes}
     if isinstance(scene, DigitScene):
         query, answers = asked.queries[0], asked.answers[0]
         example["picture"] = base64.b64encode(zlib.compress(scene.picture().tobytes())).decode()

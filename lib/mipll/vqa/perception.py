@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from mipll.datasets.scenes import Scene
 from mipll.vqa.facts import Facts
 from mipll.vqa.knowledge import Knowledge
-from mipll.vqa.program import DEFAULT_TOP_K, answer_probabilities
+from mipll.vqa.program import DEFAULT_TOP_K, answer_all
 from mipll.vqa.query import Query
 
 PAIR_WIDTH = 64
@@ -105,7 +105,7 @@ class Reasoner(nn.Module):
     def forward(self, scene: Scene, queries: Sequence[Query]) -> Tensor:
         """Return the probability that each object answers each query, of shape [queries, objects]."""
         facts = self.facts(scene, relations=any(query.hops for query in queries))
-        return torch.stack([answer_probabilities(query, facts, self.knowledge, top_k=self.top_k) for query in queries])
+        return answer_all(queries, facts, self.knowledge, self.top_k)
 
 
 def mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:

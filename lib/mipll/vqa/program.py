@@ -1,41 +1,39 @@
 """A query about an uncertain scene as a probabilistic Datalog program, and its answers."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mipll.datalog import Program, quote
-from mipll.datasets.scenes import UNKNOWN
+from mipll.datasets.scenes import Ontology
 from mipll.validation import as_count
-from mipll.vqa.facts import Facts, edge_probabilities, has_closed_form, propagate
+from mipll.vqa.facts import Facts, Propagation, has_closed_form
+from mipll.vqa.grounding import Choice, Fact, Grounding
 from mipll.vqa.knowledge import RULES, Knowledge
 from mipll.vqa.query import Hop, Junction, Query, Selection
 
-Fact = tuple[str | int, ...]
-Choice = dict[Fact, float]
-
 DEFAULT_TOP_K = 5
-# A beam keeps this many times its width in candidate answers.
-_CANDIDATES_PER_BEAM = 2
 
 
-def query_rules(query: Query) -> str:
+def query_rules(query: Query, ontology: Ontology) -> str:
     """Return Datalog rules that define answer/1.
 
-    >>> print(query_rules(Query([("Initial",), ("Hypernym_Find", "herbivore"), ("Relate", "near")])))
-    step1(O) :- object(O), name(O, herbivore).
-    answer(O) :- step1(X), relation(X, O, near).
+    >>> from mipll.datasets.digit_scenes import ONTOLOGY
+    >>> print(query_rules(Query([("Initial",), ("Hypernym_Find", "prime"), ("Relate", "above")]), ONTOLOGY))
+    step1(O) :- object(O), name(O, prime).
+    answer(O) :- step1(X), relation(X, O, above).
     """
     rules: list[str] = []
     steps: list[str] = []
+    attributes, relations = ontology.attributes, ontology.relations
 
     def define(selection: Selection) -> str:
         match selection.source:
             case Hop(start, relation, reverse):
-                bodies = [f"{define(start)}(X), relation({'O, X' if reverse else 'X, O'}, {quote(relation)})"]
+                bodies = [
+                    f"{define(start)}(X), relation({'O, X' if reverse else 'X, O'}, {quote(relations.canonical(relation))})"
+                ]
             case Junction(left, right, union):
                 sides = [f"{define(left)}(O)", f"{define(right)}(O)"]
                 bodies = sides if union else [", ".join(sides)]
@@ -44,7 +42,7 @@ def query_rules(query: Query) -> str:
         filters = [
             f"name(O, {quote(concept)})" if isinstance(concept, str) else f"known(O, {', '.join(map(quote, concept))})"
             for concept in selection.concepts
-        ] + [f"attribute(O, {quote(attribute)})" for attribute in selection.attributes]
+        ] + [f"attribute(O, {quote(attributes.canonical(attribute))})" for attribute in selection.attributes]
         steps.append("answer" if selection is query.tree else f"step{len(steps) + 1}")
         rules.extend(f"{steps[-1]}(O) :- {', '.join([body, *filters])}." for body in bodies)
         return steps[-1]
@@ -62,7 +60,8 @@ def scene_program(query: Query, facts: Facts, knowledge: Knowledge, *, exclusive
         exclusive_names: Whether an object has one name, as in VQAR's ProbLog form, or its names are independent
             facts, as in Tsamoura, Lee and Urbani (SIGMOD 2023).
     """
-    choices = _Grounding(query, facts, knowledge).choices(exclusive_names=exclusive_names)
+    facts.check(knowledge.ontology)
+    choices = Grounding(query, facts, knowledge).choices(exclusive_names=exclusive_names)
     return _program(query, len(facts.names), choices, knowledge)
 
 
@@ -72,11 +71,12 @@ def problog_text(query: Query, facts: Facts, knowledge: Knowledge, *, exclusive_
     def atom(fact: Fact) -> str:
         return f"{fact[0]}({', '.join(quote(term) if isinstance(term, str) else str(term) for term in fact[1:])})"
 
+    facts.check(knowledge.ontology)
     certain: list[Fact] = [*knowledge.stored_facts, *(("object", index) for index in range(len(facts.names)))]
-    choices = _Grounding(query, facts, knowledge).choices(exclusive_names=exclusive_names)
+    choices = Grounding(query, facts, knowledge).choices(exclusive_names=exclusive_names)
     lines = [f"{atom(fact)}." for fact in certain]
     lines += ["; ".join(f"{weight:.17f}::{atom(fact)}" for fact, weight in choice.items()) + "." for choice in choices]
-    return "\n".join([RULES, *lines, query_rules(query), "query(answer(O)).\n"])
+    return "\n".join([RULES, *lines, query_rules(query, knowledge.ontology), "query(answer(O)).\n"])
 
 
 def answer_probabilities(
@@ -98,12 +98,24 @@ def answer_probabilities(
     >>> answer_probabilities(query, unsure, Knowledge(ONTOLOGY))
     tensor([0.6000])
     """
-    if top_k is not None:
-        as_count(top_k, "top_k")
-    if has_closed_form(query):
-        return propagate(query.tree, facts, knowledge)
+    facts.check(knowledge.ontology)
+    return answer_all([query], facts, knowledge, top_k if top_k is None else as_count(top_k, "top_k"))[0]
+
+
+def answer_all(queries: Sequence[Query], facts: Facts, knowledge: Knowledge, top_k: int | None) -> Tensor:
+    """Return `answer_probabilities` for facts that are known to be valid, of shape [queries, objects]."""
+    closed_form = Propagation(queries, facts, knowledge)
+    return torch.stack(
+        [
+            closed_form.of(query.tree) if has_closed_form(query) else _by_engine(query, facts, knowledge, top_k)
+            for query in queries
+        ]
+    )
+
+
+def _by_engine(query: Query, facts: Facts, knowledge: Knowledge, top_k: int | None) -> Tensor:
     top_k = top_k if query.hops else None
-    grounding = _Grounding(query, facts, knowledge, beam=top_k)
+    grounding = Grounding(query, facts, knowledge, beam=top_k)
     program = _program(query, len(facts.names), grounding.choices(merge_names=True), knowledge)
     found = program.query("answer(O)", top_k=top_k)
     probabilities = facts.names.new_zeros(len(facts.names))
@@ -115,77 +127,4 @@ def answer_probabilities(
 
 def _program(query: Query, objects: int, choices: list[Choice], knowledge: Knowledge) -> Program:
     certain = [("object", index) for index in range(objects)]
-    return knowledge.program.extend(query_rules(query), facts=certain, choices=choices)
-
-
-class _Grounding:
-    """Which facts of a scene a query reads, found from the answers backwards."""
-
-    @torch.no_grad()
-    def __init__(self, query: Query, facts: Facts, knowledge: Knowledge, *, beam: int | None = None) -> None:
-        self._query, self._facts, self._knowledge, self._beam = query, facts, knowledge, beam
-        self._named: set[int] = set()
-        self._attributes: set[tuple[int, int]] = set()
-        self._relations: dict[tuple[int, int], set[int]] = defaultdict(set)
-        self.candidates = list(range(len(facts.names)))
-        if beam is not None:
-            promise = propagate(query.tree, facts, knowledge)
-            self.candidates = promise.topk(min(_CANDIDATES_PER_BEAM * beam, len(promise))).indices.tolist()
-        self._visit(query.tree, self.candidates)
-
-    def _visit(self, selection: Selection, objects: Iterable[int]) -> None:
-        ontology, objects = self._knowledge.ontology, sorted(objects)
-        if selection.concepts:
-            self._named.update(objects)
-        for attribute in {*map(ontology.attributes.index, selection.attributes)} - {UNKNOWN}:
-            self._attributes.update((index, attribute) for index in objects)
-        match selection.source:
-            case Junction(left, right):
-                self._visit(left, objects)
-                self._visit(right, objects)
-            case Hop(start, relation, reverse) as hop:
-                promise = edge_probabilities(hop, self._facts, self._knowledge)[:, objects]
-                if self._beam is not None:
-                    promise = promise * propagate(start, self._facts, self._knowledge)[:, None]
-                    best = promise.topk(min(self._beam, len(promise)), dim=0)
-                    promise = torch.zeros_like(promise).scatter(0, best.indices, best.values)
-                edges = [(origin, objects[column]) for origin, column in promise.nonzero().tolist()]
-                for origin, end in edges:
-                    self._relations[(end, origin) if reverse else (origin, end)].add(ontology.relations.index(relation))
-                self._visit(start, {origin for origin, _ in edges})
-
-    def choices(self, *, exclusive_names: bool = True, merge_names: bool = False) -> list[Choice]:
-        """Return the facts, grouped into exclusive choices.
-
-        With `merge_names`, one name stands for all that the query cannot tell from it, and carries their mass.
-        That changes no answer, and turns 500 alternatives into two or three.
-        """
-        ontology = self._knowledge.ontology
-        names, attributes, relations = (
-            part.detach().cpu().numpy() for part in (self._facts.names, self._facts.attributes, self._facts.relations)
-        )
-        concepts = [concept for part in self._query.tree.walk() for concept in part.concepts]
-        groups: dict[object, list[int]] = defaultdict(list)
-        if concepts:
-            signatures = np.stack([self._knowledge.names_with([concept]) for concept in concepts], axis=1)
-            for name in np.flatnonzero(signatures.any(axis=1)):
-                groups[signatures[name].tobytes() if merge_names else name].append(name)
-        masses = {ontology.names.classes[group[0]]: names[:, group].sum(1, dtype=float) for group in groups.values()}
-
-        choices: list[Choice] = []
-        for index in sorted(self._named):
-            labels: Choice = {("label", index, name): mass[index] for name, mass in masses.items()}
-            choices += [labels] if exclusive_names else [{fact: weight} for fact, weight in labels.items()]
-        for index, attribute in sorted(self._attributes):
-            choices.append({("attribute", index, ontology.attributes.classes[attribute]): attributes[index, attribute]})
-        for pair, kinds in sorted(self._relations.items()):
-            choices.append(
-                {("relation", *pair, ontology.relations.classes[k]): relations[pair][k] for k in sorted(kinds)}
-            )
-        return [_without_rounding_excess(choice) for choice in choices if choice]
-
-
-def _without_rounding_excess(choice: Choice) -> Choice:
-    """A float32 softmax can sum to just over 1. A larger excess is left for the engine to refuse."""
-    total = sum(map(float, choice.values()))
-    return {fact: float(weight) / (total if 1 < total < 1 + 1e-5 else 1) for fact, weight in choice.items()}
+    return knowledge.program.extend(query_rules(query, knowledge.ontology), facts=certain, choices=choices)
