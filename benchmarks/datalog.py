@@ -2,8 +2,9 @@
 
 Target: 10 times ProbLog's speed on the VQA queries. Both engines get the same program, already parsed, and the time
 covers grounding, compiling and evaluating it. Both get the knowledge base already closed under its rules. Answers must
-agree. Times are CPU seconds, the best of up to 3 runs. Run `python benchmarks/datalog.py`, with `--vqar FOLDER` for VQAR's knowledge base in
-place of the digit scenes' small one.
+agree. Times are CPU seconds, the best of up to 3 runs.
+
+Run `python benchmarks/datalog.py`, with `--vqar FOLDER` for VQAR's knowledge base in place of the digit scenes'.
 """
 
 import argparse

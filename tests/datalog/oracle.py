@@ -11,7 +11,7 @@ TESTS = {"<": operator.lt, "\\=": operator.ne, "=<": operator.le}
 
 
 class Clause(NamedTuple):
-    """Atoms are tuples of a name and terms, and a variable is a string. `heads` pairs atoms with a probability or None."""
+    """An atom is a tuple of a name and terms, a variable a string, and a head (probability or None, atom)."""
 
     heads: list
     positive: tuple = ()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from mipll.datalog import DatalogError, Program, quote
 from tests.datalog.oracle import by_problog, possible
 
+TOKENS = "a p(X) p(1) X 1 0.5 :: :- , ; . . ( ) \\+ is = < - query(a) [ ] ' fail"
 NUMBERS = "0.5::n(-7). 0.4::n(2). 0.3::n(3). 0.2::e(2, 3). 0.6::e(3, 3).\n"
 
 
@@ -129,7 +130,7 @@ def test_quoting_survives_parsing(constant):
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from("a p(X) p(1) X 1 0.5 :: :- , ; . . ( ) \\+ is = < - query(a) [ ] ' fail".split())))
+@given(st.lists(st.sampled_from(TOKENS.split())))
 def test_any_text_is_answered_or_refused(tokens):
     try:
         found = Program.parse("0.5::a. p(2)." + " ".join(tokens)).query("a")

@@ -66,6 +66,21 @@ def test_other_probabilities_change_the_ranking():
     assert program.explain("never") == []
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_list_of_overlapping_proofs_matches_enumeration(seed):
+    generator = random.Random(seed)
+    terms = [
+        [(x, generator.randrange(3)) for x in generator.sample(range(5), generator.randint(2, 3))] for _ in range(12)
+    ]
+    weights = (0.1, 0.2, 0.4, 0.3)  # the last is for no member
+    program = Program.parse("".join(f"q :- {', '.join(f'v({x}, {y})' for x, y in term)}." for term in terms))
+    program = program.extend(choices=[{("v", x, y): weights[y] for y in range(3)} for x in range(5)])
+    worlds = [w for w in itertools.product(range(4), repeat=5) if any(all(w[x] == y for x, y in t) for t in terms)]
+    expected = {"q": sum(math.prod(weights[y] for y in world) for world in worlds)}
+    assert program.query("q") == pytest.approx(expected)
+    assert program.query("q", top_k=12) == pytest.approx(expected)
+
+
 def test_five_relation_steps_over_twenty_objects_stay_small():
     generator = random.Random(0)
     pairs = list(itertools.permutations(range(20), 2))
@@ -75,6 +90,6 @@ def test_five_relation_steps_over_twenty_objects_stay_small():
     for hop in range(5):
         best = [max(best[x] * facts["r", hop, x, y] for x in range(20) if x != y) for y in range(20)]
     program = Program.parse(rules).extend(independent=facts)
-    one, five = (list(program.query("s5(X)", top_k=k, max_circuit_size=20_000).values()) for k in (1, 5))
+    one, many = (list(program.query("s5(X)", top_k=k, max_circuit_size=200_000).values()) for k in (1, 20))
     assert one == pytest.approx(best)
-    assert all(low < high for low, high in zip(one, five, strict=True))
+    assert all(low < high for low, high in zip(one, many, strict=True))

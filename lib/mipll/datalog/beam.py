@@ -64,7 +64,8 @@ class Beam:
         if row.collapsed:
             return self._select([proof for parent in row.parents for proof in self._best[parent]])
         cost, bits, choices = 0.0, 0, 0
-        for literal in dict.fromkeys((row.outcome, *row.negated) if row.outcome else row.negated):
+        literals: list[Outcome | Row] = [row.outcome] if row.outcome else []
+        for literal in dict.fromkeys([*literals, *row.negated]):
             bit, choice = self._register(literal)
             cost, bits, choices = cost + self._costs[bit.bit_length() - 1], bits | bit, choices | choice
         proofs: list[Candidate] = [(cost, bits, choices, row, ())]

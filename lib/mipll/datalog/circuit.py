@@ -62,6 +62,7 @@ class Circuit:
         if count < needed or (count > needed and self.input_count is not None):
             raise DatalogError(f"probabilities must have shape [..., {needed}], not {list(probabilities.shape)}")
         used = probabilities[..., self.inputs].reshape(int(np.prod(batch)), len(self.inputs)).T
+        results: Any
         if tensor:
             from mipll.datalog.autograd import evaluate
 

@@ -1,17 +1,18 @@
 """Formulas to arithmetic circuits.
 
-Parts that read different choices are independent, and need only a product. A disjunction is first split into such
-parts, and its common conjuncts are factored out. What stays entangled goes to an SDD.
+Parts that read different choices are independent, and need only a product. So a formula is first taken apart as far as
+it goes. What stays entangled is compiled as an SDD, unless it is a short list of proofs, which splits better by cases.
 """
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mipll.datalog.formulas import ALWAYS, AND, NEVER, NOT, OR, PICK, Formula, Formulas, clustered
+from mipll.datalog.decomposition import clustered, is_short_list, separate, split_cases
+from mipll.datalog.formulas import ALWAYS, AND, NEVER, NOT, PICK, Formula, Formulas
 from mipll.datalog.layers import Integers, Layers
-from mipll.datalog.sdd import FALSE, TRUE, Diagrams, too_large
+from mipll.datalog.sdd import FALSE, TRUE, Decision, Diagrams, too_large
 from mipll.datalog.syntax import Choice
 from mipll.datalog.tables import fold
 
@@ -29,6 +30,8 @@ class Compiler:
         self._diagrams = [(diagrams, {FALSE: FALSE, TRUE: TRUE})]
         self._nodes = {NEVER: FALSE, ALWAYS: TRUE}
         self._rewritten: dict[Formula, Formula] = {}
+        self._cases: dict[Formula, Decision] = {}
+        self._size = 0
         self._masses: dict[tuple[int, frozenset[int]], int] = {}
         self._complements = {FALSE: TRUE, TRUE: FALSE}
         self._heights = [0, 0]
@@ -52,35 +55,24 @@ class Compiler:
     def _needs(self, formula: Formula) -> Sequence[Formula]:
         if formula.independent:
             return formula.parts
-        groups = _independent_groups(formula.parts)
-        if len(groups) > 1:
-            rewritten = self._formulas.join(
-                formula.kind, [self._formulas.join(formula.kind, group) for group in groups]
-            )
-        else:
-            rewritten = self._factorise(formula)
-        if rewritten is formula:
+        if rewritten := separate(formula, self._formulas):
+            self._rewritten[formula] = rewritten
+            return [rewritten]
+        if not is_short_list(formula):
             return ()
-        self._rewritten[formula] = rewritten
-        return [rewritten]
-
-    def _factorise(self, formula: Formula) -> Formula:
-        """Turn (a and b) or (a and c) into a and (b or c)."""
-        if formula.kind != OR:
-            return formula
-        terms = [part.parts if part.kind == AND else (part,) for part in formula.parts]
-        if not (common := set(terms[0]).intersection(*terms[1:])):
-            return formula
-        join = self._formulas.join
-        rest = join(OR, [join(AND, [part for part in term if part not in common]) for term in terms])
-        return join(AND, [*(part for part in terms[0] if part in common), rest])
+        self._spend(sum(len(term.parts) + 1 for term in formula.parts))
+        cases = self._cases[formula] = split_cases(formula, self._formulas)
+        return [*cases.members, cases.otherwise]
 
     def _compile(self, formula: Formula) -> int:
         if formula.kind == PICK:
             return self._mass(formula.choice, formula.members)
+        if formula in self._rewritten:
+            return self._nodes[self._rewritten.pop(formula)]
+        if formula in self._cases:
+            return self._decide(self._cases.pop(formula), self._nodes)
         if not formula.independent:
-            rewritten = self._rewritten.get(formula)
-            return self._nodes[rewritten] if rewritten else self._entangled(formula)
+            return self._entangled(formula)
         nodes = [self._nodes[part] for part in formula.parts]
         if formula.kind == NOT:
             return self._complement(nodes[0])
@@ -90,19 +82,20 @@ class Compiler:
         return nodes[0]
 
     def _entangled(self, formula: Formula) -> int:
-        for diagrams, nodes in self._diagrams:
-            if (formula.support & diagrams.placed).bit_count() >= _FAMILIAR * formula.support.bit_count():
-                return fold(diagrams.node(formula), diagrams.children, partial(self._decide, diagrams, nodes), nodes)
-        diagrams, nodes = Diagrams(self._max_size, clustered(formula)), {FALSE: FALSE, TRUE: TRUE}
-        self._diagrams[1:] = [(diagrams, nodes)]
-        return fold(diagrams.node(formula), diagrams.children, partial(self._decide, diagrams, nodes), nodes)
+        enough = _FAMILIAR * formula.support.bit_count()
+        familiar = [pair for pair in self._diagrams if (formula.support & pair[0].placed).bit_count() >= enough]
+        if not familiar:
+            familiar = self._diagrams[1:] = [(Diagrams(self._max_size, clustered(formula)), {FALSE: FALSE, TRUE: TRUE})]
+        diagrams, nodes = familiar[0]
+        root = diagrams.node(formula)
+        return fold(root, diagrams.children, lambda node: self._decide(diagrams.decision(node), nodes), nodes)
 
-    def _decide(self, diagrams: Diagrams, nodes: dict[int, int], node: int) -> int:
-        choice, members, otherwise = diagrams.decision(node)
+    def _decide(self, decision: Decision, nodes: dict[Any, int]) -> int:
+        choice, members, otherwise = decision
         products = [
-            (self._mass(choice, frozenset(members[child])), nodes[child], 1) for child in members if child != FALSE
+            (self._mass(choice, frozenset(members[child])), nodes[child], 1) for child in members if nodes[child]
         ]
-        if otherwise != FALSE:
+        if nodes[otherwise]:
             listed = self._mass(choice, frozenset().union(*members.values()))
             products.append((self._complement(listed), nodes[otherwise], 1))
         return self._sum(*products)
@@ -136,28 +129,13 @@ class Compiler:
             self._edges += node, left, right, sign
             height = max(height, heights[left], heights[right])
         heights.append(height + 1)
-        if len(self._edges) > 4 * self._max_size:
-            raise too_large(self._max_size)
+        self._spend(len(products))
         return node
 
-
-def _independent_groups(parts: Sequence[Formula]) -> list[list[Formula]]:
-    """Split formulas into as many groups as can be, so that no two groups read the same choice."""
-    groups: list[tuple[int, list[Formula]]] = []
-    seen = 0
-    for part in parts:
-        support, group = part.support, [part]
-        if support & seen:
-            linked = [other for other in groups if other[0] & support]
-            groups = [other for other in groups if not other[0] & support]
-            group = linked[0][1]
-            for other_support, other in linked:
-                support |= other_support
-                group += other if other is not group else ()
-            group.append(part)
-        groups.append((support, group))
-        seen |= support
-    return [group for _, group in groups]
+    def _spend(self, size: int) -> None:
+        self._size += size
+        if self._size > self._max_size:
+            raise too_large(self._max_size)
 
 
 def _matrix(numbers: list[int], rows: int) -> Integers:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from mipll.datalog.errors import BudgetError
@@ -117,21 +116,6 @@ class Formulas:
         if row.outcome:
             parts.append(self.outcome(row.outcome))
         return self.join(OR if row.collapsed else AND, parts)
-
-
-def clustered(formula: Formula) -> list[Formula]:
-    """Return one event for each choice that a formula reads, ordered so that small subformulas stay together."""
-    events: dict[Formula, Formula] = {}  # for each subformula, any event in it
-    fold(formula, lambda part: part.parts, lambda part: events[part.parts[0]] if part.parts else part, events)
-    clusters = {event.choice: [event] for event in events.values()}
-    for part in sorted(events, key=lambda part: part.support.bit_count()):
-        linked = {id(cluster := clusters[events[child].choice]): cluster for child in part.parts}
-        if len(linked) > 1:
-            largest, *others = sorted(linked.values(), key=len, reverse=True)
-            for event in chain.from_iterable(others):
-                largest.append(event)
-                clusters[event.choice] = largest
-    return clusters[events[formula].choice]
 
 
 def _grounds(row: Row) -> Sequence[Row]:

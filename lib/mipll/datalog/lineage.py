@@ -10,7 +10,7 @@ from mipll.datalog.tables import Row, fold
 
 
 class Lineage:
-    """The formulas of one run, and diagrams for those that had to be compared. These decide the last of `order` first."""
+    """The formulas of one run, and diagrams for those that are compared, with `order` running from the bottom."""
 
     def __init__(self, max_size: int, order: Sequence[Choice] = ()) -> None:
         self.formulas = Formulas()

@@ -22,11 +22,11 @@ FALSE, TRUE = 0, 1
 
 
 class Decision(NamedTuple):
-    """A node that follows `members[child]` to each child, and any other outcome of its choice to `otherwise`."""
+    """A choice's `members[child]` lead to each child, a node or a formula. Any other outcome leads to `otherwise`."""
 
     choice: Choice
-    members: dict[int, list[int]]
-    otherwise: int
+    members: dict[Any, list[int]]
+    otherwise: Any
 
 
 class Diagrams:
