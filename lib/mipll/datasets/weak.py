@@ -141,7 +141,8 @@ def _draw_labels(
     kept = np.empty((0, sigma.arity), dtype=np.int64)
     for _ in range(_MAX_REDRAWS):
         labels = np.stack([random.choice(len(vector), max(samples, 1_000), p=vector) for vector in ratios], axis=1)
-        kept = np.concatenate([kept, labels[sigma.apply(labels).numpy() >= 0]])[:samples]
+        defined = (sigma.apply(labels) >= 0).view(len(labels), -1).all(1)
+        kept = np.concatenate([kept, labels[defined.numpy()]])[:samples]
         if len(kept) == samples:
             return kept, sigma.apply(kept)
     raise ValueError(f"σ is defined on under 1 in {_MAX_REDRAWS:,} label vectors drawn with these ratios")

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from mipll.losses._prepare import prepare
 from mipll.transitions import Transition, sweep
-from mipll.transitions.batches import Scores, dtype_of, to_weights
-from mipll.transitions.likelihood import pad, unpad
+from mipll.transitions.batches import Scores, batch_last, dtype_of, pad, unpad
+from mipll.transitions.diagram import Diagram
 from mipll.transitions.semirings import REAL
 
 
@@ -26,8 +26,8 @@ def straight_through_loss(logits: Scores, targets: Tensor, sigma: Transition) ->
     >>> straight_through_loss(torch.eye(10)[[2, 3]].expand(2, 2, 10), sigma.encode([5, 6]), sigma)
     tensor([0., 1.])
     """
-    weights, final = prepare(logits, targets, sigma)
-    value, _, slope = _at_argmax(weights, final, sigma)
+    diagram, weights, final = prepare(logits, targets, sigma)
+    value, _, slope = _at_argmax(diagram, weights, final)
     return _with_gradient(value, weights.exp(), slope).to(dtype_of(logits))
 
 
@@ -38,18 +38,18 @@ def spigot_loss(logits: Scores, targets: Tensor, sigma: Transition, *, step_size
     """
     if not 0 < step_size < math.inf:
         raise ValueError(f"step_size must be a finite number above 0, not {step_size}")
-    weights, final = prepare(logits, targets, sigma)
-    value, chosen, slope = _at_argmax(weights, final, sigma)
-    improved = pad([_project(point) for point in unpad(chosen - step_size * slope, sigma.diagram)])
-    scores = to_weights(logits, sigma.classes).nan_to_num(nan=math.nan, neginf=0.0)
+    diagram, weights, final = prepare(logits, targets, sigma)
+    value, chosen, slope = _at_argmax(diagram, weights, final)
+    improved = pad([_project(point) for point in unpad(chosen - step_size * slope, diagram)])
+    scores = batch_last(sigma._pose(logits, targets).scores).nan_to_num(nan=math.nan, neginf=0.0)
     return _with_gradient(value, scores, chosen - improved).to(dtype_of(logits))
 
 
-def _at_argmax(weights: Tensor, final: Tensor, sigma: Transition) -> tuple[Tensor, Tensor, Tensor]:
+def _at_argmax(diagram: Diagram, weights: Tensor, final: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return L(z), z and ∇L(z)."""
     with torch.inference_mode(False), torch.enable_grad():
         chosen = torch.zeros_like(weights).scatter(1, weights.argmax(1, keepdim=True), 1.0).requires_grad_()
-        value = 1 - sweep.backward(sigma.diagram, unpad(chosen, sigma.diagram), final.exp(), REAL)[0][0]
+        value = 1 - sweep.backward(diagram, unpad(chosen, diagram), final.exp(), REAL)[0][0]
         (slope,) = torch.autograd.grad(value.sum(), chosen)
     return value.detach(), chosen.detach(), slope
 

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from mipll.losses._prepare import prepare
 from mipll.transitions import Transition, proofs, sweep
-from mipll.transitions.batches import Scores, dtype_of
-from mipll.transitions.likelihood import pad, unpad
+from mipll.transitions.batches import Scores, dtype_of, pad, unpad
 from mipll.transitions.semirings import LOG
 
 
@@ -27,19 +26,19 @@ def em_loss(logits: Scores, targets: Tensor, sigma: Transition, *, temperature: 
         raise ValueError(f"temperature must be a finite number of at least 0, not {temperature}")
     if temperature == 0:
         return hard_em_loss(logits, targets, sigma)
-    weights, final = prepare(logits, targets, sigma)
+    diagram, weights, final = prepare(logits, targets, sigma)
     with torch.no_grad():
-        tempered = unpad(weights / temperature, sigma.diagram)
-        suffixes = sweep.backward(sigma.diagram, tempered, final / temperature, LOG)
-        posterior = pad(sweep.posterior(sigma.diagram, tempered, suffixes))
+        tempered = unpad(weights / temperature, diagram)
+        suffixes = sweep.backward(diagram, tempered, final / temperature, LOG)
+        posterior = pad(sweep.posterior(diagram, tempered, suffixes))
     loss = -(posterior * weights.masked_fill(posterior == 0, 0)).sum((0, 1))
     return loss.masked_fill(suffixes[0][0] == LOG.zero, math.inf).to(dtype_of(logits))
 
 
 def hard_em_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     """Return the cross-entropy against the most probable proof: abduction, as in Dai et al., NeurIPS 2019."""
-    weights, final = prepare(logits, targets, sigma)
-    best = proofs.best(sigma.diagram, unpad(weights, sigma.diagram), final, 1)
+    diagram, weights, final = prepare(logits, targets, sigma)
+    best = proofs.best(diagram, unpad(weights, diagram), final, 1)
     return -best.log_probabilities[:, 0].to(dtype_of(logits))
 
 

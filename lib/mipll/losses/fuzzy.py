@@ -8,10 +8,9 @@ The arguments are `semantic_loss`'s. Reference: Serafini and Garcez, arXiv 1606.
 import torch
 from torch import Tensor
 
-from mipll.losses._prepare import prepare_exact
+from mipll.losses._prepare import prepare
 from mipll.transitions import Transition, proofs, sweep
-from mipll.transitions.batches import Scores, dtype_of
-from mipll.transitions.likelihood import unpad
+from mipll.transitions.batches import Scores, dtype_of, unpad
 from mipll.transitions.semirings import GODEL, LOG
 
 _LISTED_PROOFS = 8
@@ -26,8 +25,8 @@ def godel_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     >>> godel_loss(torch.zeros(1, 2, 10), sigma.encode([9]), sigma)
     tensor([0.9000])
     """
-    weights, final = prepare_exact(logits, targets, sigma)
-    truth = sweep.backward(sigma.diagram, unpad(weights.exp(), sigma.diagram), 2 * final.exp(), GODEL)[0][0]
+    diagram, weights, final = prepare(logits, targets, sigma, evidence=False)
+    truth = sweep.backward(diagram, unpad(weights.exp(), diagram), 2 * final.exp(), GODEL)[0][0]
     return (1 - truth).to(dtype_of(logits))
 
 
@@ -42,11 +41,11 @@ def product_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     >>> product_loss(torch.zeros(1, 2, 10), sigma.encode([9]), sigma)  # 0.99 ** 10
     tensor([0.9044])
     """
-    weights, final = prepare_exact(logits, targets, sigma)
-    listed = proofs.best(sigma.diagram, unpad(weights, sigma.diagram), final, _LISTED_PROOFS).log_probabilities
+    diagram, weights, final = prepare(logits, targets, sigma, evidence=False)
+    listed = proofs.best(diagram, unpad(weights, diagram), final, _LISTED_PROOFS).log_probabilities
     powers = torch.arange(1, _SERIES_TERMS + 1, dtype=weights.dtype, device=weights.device)
-    raised = unpad((weights[..., None] * powers).flatten(2), sigma.diagram)
-    sums = sweep.backward(sigma.diagram, raised, final.repeat_interleave(_SERIES_TERMS, 1), LOG)[0].exp()
+    raised = unpad((weights[..., None] * powers).flatten(2), diagram)
+    sums = sweep.backward(diagram, raised, final.repeat_interleave(_SERIES_TERMS, 1), LOG)[0].exp()
     unlisted = sums.view(-1, _SERIES_TERMS) - (listed[..., None] * powers).exp().sum(1)
     return ((1 - listed.exp()).prod(1) * (-(unlisted / powers).sum(1)).exp()).to(dtype_of(logits))
 
@@ -62,7 +61,7 @@ def lukasiewicz_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tens
     >>> lukasiewicz_loss(torch.tensor([[[0.9, 0.1], [0.2, 0.8]]]).log(), sigma.encode([1]), sigma)
     tensor([0.3000])
     """
-    weights, final = prepare_exact(logits, targets, sigma)
+    diagram, weights, final = prepare(logits, targets, sigma, evidence=False)
     candidates = 1 + sum(count - 1 for count in sigma.classes)
-    shortfalls = -proofs.best(sigma.diagram, unpad(weights.exp() - 1, sigma.diagram), final, candidates)[1]
+    shortfalls = -proofs.best(diagram, unpad(weights.exp() - 1, diagram), final, candidates)[1]
     return (1 - (1 - shortfalls).relu().sum(1)).relu().to(dtype_of(logits))

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from mipll.losses._prepare import prepare, prepare_exact
+from mipll.losses._prepare import prepare
 from mipll.transitions import Transition, proofs, sweep
-from mipll.transitions.batches import Scores, dtype_of
-from mipll.transitions.likelihood import LogLikelihood, unpad
+from mipll.transitions.batches import Scores, dtype_of, unpad
+from mipll.transitions.likelihood import negative_log_likelihood
 from mipll.transitions.semirings import LOG, MAX
 from mipll.validation import as_count
 
@@ -28,13 +28,11 @@ def semantic_loss(logits: Scores, targets: Tensor, sigma: Transition, *, top_k: 
     >>> semantic_loss(torch.zeros(2, 2, 10), sigma.encode([0, 9]), sigma).neg().exp()
     tensor([0.0100, 0.1000])
     """
-    weights, final = prepare(logits, targets, sigma)
     if top_k is None:
-        total = LogLikelihood.apply(weights, final, sigma.diagram)
-    else:
-        best = proofs.best(sigma.diagram, unpad(weights, sigma.diagram), final, as_count(top_k, "top_k"))
-        total = LOG.sum(best.log_probabilities, 1)
-    return -total.to(dtype_of(logits))
+        return negative_log_likelihood(sigma._pose(logits, targets))
+    diagram, weights, final = prepare(logits, targets, sigma)
+    best = proofs.best(diagram, unpad(weights, diagram), final, as_count(top_k, "top_k"))
+    return -LOG.sum(best.log_probabilities, 1).to(dtype_of(logits))
 
 
 def top1_bce_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
@@ -47,7 +45,7 @@ def top1_bce_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     >>> top1_bce_loss(torch.zeros(1, 2, 2), sigma.encode([1]), sigma)  # -(log 3/4 + log 1/4) / 2
     tensor([0.8370])
     """
-    weights, final = prepare_exact(logits, targets, sigma)
+    _, weights, final = prepare(logits, targets, sigma, evidence=False)
     best = sweep.forward(sigma.diagram, unpad(weights, sigma.diagram), MAX)
     # A wrong result that is certain to the last bit would cost inf.
     rejected = best.clamp(max=-torch.finfo(best.dtype).eps).expm1().neg().log()

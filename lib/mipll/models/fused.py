@@ -106,11 +106,12 @@ def _forward(tiles: Any, weight: Any, bias: Any, taps: Any, places: Any, pooled:
                 four = (places[place], places[place + 1], places[place + 2], places[place + 3])
                 sums = _products(weight, pair, 1, tile, four, taps)
                 for i in range(2):
-                    best, winner = splat(0), splat(-1)  # ReLU's 0 is a fifth candidate
+                    best, winner, nan = splat(0), splat(-1), splat(0)  # ReLU's 0 is a fifth candidate
                     for j in range(4):
                         value = multiply_add(sums[i][j], splat(1), splat(bias[output + i]))
                         best, winner = where_above(value, best, value, best), where_above(value, best, splat(j), winner)
-                    store(best_of, ((output + i) * len(places) + place) // 4, best)
+                        nan = multiply_add(value, splat(0), nan)  # 0, unless a value is not finite
+                    store(best_of, ((output + i) * len(places) + place) // 4, multiply_add(best, splat(1), nan))
                     store(winner_of, ((output + i) * len(places) + place) // 4, winner)
 
 

@@ -65,10 +65,10 @@ def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
 
 @intrinsic
 def where_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """Return `then` in the lanes where left > right or either is NaN, and `otherwise` in the rest."""
+    """Return `then` in the lanes where left > right, and `otherwise` in the rest."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_unordered(">", *values[:2]), *values[2:])
+        return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
 
     return _lanes(_lanes, _lanes, _lanes, _lanes), generate
 

@@ -26,7 +26,13 @@ class _Convolutions(nn.Module):
         if images.shape[1:] != (1, 28, 28):
             raise ValueError(f"LeNet reads images of shape [n, 1, 28, 28], not {list(images.shape)}")
         weight = self.first.weight
-        if images.is_cpu and weight.is_cpu and images.dtype == weight.dtype == torch.float32:
+        # Under torch.func the weights are not Parameters, and the fused kernel has no rule for its transforms.
+        if (
+            isinstance(weight, nn.Parameter)
+            and images.is_cpu
+            and weight.is_cpu
+            and images.dtype == weight.dtype == torch.float32
+        ):
             from mipll.models.fused import convolve_pool_relu
 
             return convolve_pool_relu(images, self.first, self.second)

@@ -41,8 +41,16 @@ def score(predicted: Tensor, hidden: Tensor, sigma: Transition) -> dict[str, Any
         class_scores(predicted[:, owners == owner], hidden[:, owners == owner], count)
         for owner, count in sorted(set(zip(sigma.classifiers, sigma.classes, strict=True)))
     ]
-    partial_accuracy = (sigma.apply(predicted) == sigma.apply(hidden)).double().mean().item()
-    return {"partial_accuracy": partial_accuracy, **each[0], **({"classifiers": each} if len(each) > 1 else {})}
+    return {
+        "partial_accuracy": partial_accuracy(predicted, hidden, sigma),
+        **each[0],
+        **({"classifiers": each} if len(each) > 1 else {}),
+    }
+
+
+def partial_accuracy(predicted: Tensor, hidden: Tensor, sigma: Transition) -> float:
+    """Return the share of samples on which the predicted labels give the right σ."""
+    return (sigma.apply(predicted) == sigma.apply(hidden)).view(len(hidden), -1).all(1).double().mean().item()
 
 
 def class_scores(predicted: Tensor, labels: Tensor, classes: int) -> dict[str, Any]:

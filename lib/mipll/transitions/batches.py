@@ -1,53 +1,79 @@
 """Conversion between the batch-first tensors that users hold and the layout of the sweep."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from mipll.transitions.likelihood import pad
+from mipll.transitions.compile import check_labels
+from mipll.transitions.diagram import Diagram
 
 Scores = Tensor | Sequence[Tensor]
 """[batch, arity, classes], or one [batch, classes] tensor per position."""
 
 
-def to_weights(scores: Scores, classes: Sequence[int], *, padding: float = -math.inf) -> Tensor:
-    """Check the scores' shape, and return them as [arity, most classes, batch] in the widest float type."""
+def stack(scores: Scores, classes: Sequence[int]) -> Tensor:
+    """Check the scores' shape, and return them as [batch, arity, most classes], padded with -inf."""
     if isinstance(scores, Tensor):
-        if scores.ndim != 3 or scores.shape[1] != len(classes) or set(classes) != {scores.shape[2]}:
+        if scores.ndim != 3 or (scores.shape[2],) * scores.shape[1] != tuple(classes):
             raise ValueError(f"σ needs scores as {_expected(classes)}, but got shape {list(scores.shape)}")
-        weights = scores.permute(1, 2, 0)
     else:
         if not isinstance(scores, Sequence) or not all(isinstance(position, Tensor) for position in scores):
             raise ValueError(f"σ needs scores as torch tensors: {_expected(classes)}")
         shapes = [list(position.shape) for position in scores]
         if not shapes or shapes != [[*shapes[0][:1], count] for count in classes]:
             raise ValueError(f"σ needs scores as {_expected(classes)}, but got shapes {shapes}")
-        weights = pad([position.T for position in scores], padding)
-    if not weights.is_floating_point():
-        raise ValueError(f"scores must be floats, not {weights.dtype}")
-    # Log-probabilities of long proofs reach thousands, where float32 would blur the posterior.
-    widest = torch.float32 if weights.device.type == "mps" else torch.float64
-    return weights.to(widest, memory_format=torch.contiguous_format).contiguous()
+    if not dtype_of(scores).is_floating_point:
+        raise ValueError(f"scores must be floats, not {dtype_of(scores)}")
+    return (
+        scores if isinstance(scores, Tensor) else pad([position.T for position in scores], -math.inf).permute(2, 0, 1)
+    )
 
 
-def from_weights(weights: Tensor, like: Scores) -> Any:
-    """Return [arity, most classes, batch] values in the layout and float type of `like`."""
-    values = weights.permute(2, 0, 1).to(dtype_of(like))
+def unstack(values: Tensor, like: Scores) -> Any:
+    """Return [batch, arity, most classes] values in the layout and float type of `like`."""
+    values = values.to(dtype_of(like))
     if isinstance(like, Tensor):
         return values
     return [values[:, position, : scores.shape[1]] for position, scores in enumerate(like)]
 
 
-def map_scores(function: Callable[[Tensor], Tensor], scores: Scores) -> Any:
-    """Apply a function of the class axis, which is last, in either layout."""
-    return function(scores) if isinstance(scores, Tensor) else [function(position) for position in scores]
+def batch_last(scores: Tensor) -> Tensor:
+    """Return stacked scores as [arity, most classes, batch], in the widest float type."""
+    # Log-probabilities of long proofs reach thousands, where float32 would blur the posterior.
+    widest = torch.float32 if scores.is_mps else torch.float64
+    return scores.permute(1, 2, 0).to(widest, memory_format=torch.contiguous_format).contiguous()
+
+
+def to_weights(scores: Scores, classes: Sequence[int]) -> Tensor:
+    return batch_last(stack(scores, classes))
+
+
+def pad(positions: list[Tensor], value: float = 0.0) -> Tensor:
+    """Stack [classes, batch] tensors into [arity, most classes, batch]."""
+    return torch.nn.utils.rnn.pad_sequence(positions, batch_first=True, padding_value=value)
+
+
+def unpad(weights: Tensor, diagram: Diagram) -> list[Tensor]:
+    """Undo `pad`."""
+    return [weight[: layer.shape[1]] for weight, layer in zip(weights.unbind(), diagram.layers, strict=True)]
 
 
 def dtype_of(scores: Scores) -> torch.dtype:
     return scores.dtype if isinstance(scores, Tensor) else scores[0].dtype
+
+
+def as_labels(labels: Any, classes: Sequence[int]) -> Tensor:
+    """Return valid [batch, arity] labels as a LongTensor."""
+    labels = torch.as_tensor(labels)
+    if labels.ndim != 2 or labels.shape[1] != len(classes) or labels.is_floating_point():
+        raise ValueError(f"labels must be [batch, {len(classes)}] integers, not {labels.dtype} {list(labels.shape)}")
+    labels = labels.long()
+    if (outside := ((labels < 0) | (labels >= labels.new_tensor(classes))).any(1)).any():
+        check_labels(tuple(labels[outside][0].tolist()), classes)
+    return labels
 
 
 def check_targets(targets: Tensor, batch: int, outputs: int) -> Tensor:
@@ -68,7 +94,8 @@ def check_targets(targets: Tensor, batch: int, outputs: int) -> Tensor:
             f"but got {targets.dtype} of shape {list(targets.shape)}"
         )
     targets = targets.long()
-    if targets.is_cpu and (outside := (targets.numpy() < 0) | (targets.numpy() >= outputs)).any():
+    # Seen as unsigned, a negative target is a huge one.
+    if targets.is_cpu and (outside := targets.numpy().view("u8") >= outputs).any():
         sample = int(outside.argmax())
         raise ValueError(
             f"target {int(targets[sample])} of sample {sample} is not one that σ can produce: "
@@ -79,7 +106,7 @@ def check_targets(targets: Tensor, batch: int, outputs: int) -> Tensor:
 
 def to_final(targets: Tensor, weights: Tensor, outputs: int) -> Tensor:
     """Return the log-weight that each sample gives each of σ's values, as [outputs, batch]."""
-    targets = check_targets(targets, weights.shape[2], outputs).to(weights.device)
+    targets = targets.to(weights.device)
     if targets.ndim == 2:
         return targets.T.to(weights.dtype).log().contiguous()
     return weights.new_full((outputs, len(targets)), -math.inf).scatter_(0, targets[None], 0.0)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +12,14 @@ from torch import Tensor
 
 Layer = NDArray[np.int32]
 UNDEFINED = -1
+
+
+class Incoming(NamedTuple):
+    """With states numbered through all layers, those into state s are the edges from starts[s] to starts[s + 1]."""
+
+    starts: NDArray[np.uint32]
+    sources: NDArray[np.uint32]
+    labels: NDArray[np.uint32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,27 @@ class Diagram:
     def edges(self) -> int:
         """The number of table entries, to which the cost of a sweep is proportional."""
         return sum(layer.size for layer in self.layers)
+
+    @cached_property
+    def is_sum(self) -> bool:
+        """Whether the target is the plain sum of several labels, however σ was written."""
+        return len(self.layers) > 1 and all(
+            np.array_equal(layer, np.add.outer(*(np.arange(size, dtype=np.int32) for size in layer.shape)))
+            for layer in self.layers
+        )
+
+    @cached_property
+    def incoming(self) -> Incoming:
+        """The edges, grouped by the state that they enter."""
+        firsts = np.cumsum([0, *self.widths])
+        columns = []
+        for layer, first, next_first in zip(self.layers, firsts, firsts[1:], strict=False):
+            states, labels = np.nonzero(layer >= 0)
+            columns.append(np.array([layer[states, labels] + next_first, states + first, labels], dtype=np.uint32))
+        entered, sources, labels = np.concatenate(columns, axis=1)
+        order = np.argsort(entered, kind="stable")
+        starts = np.cumsum(np.bincount(entered + 1, minlength=firsts[-1] + 1), dtype=np.uint32)
+        return Incoming(starts, sources[order], labels[order])
 
     def tables(self, device: torch.device) -> list[Tensor]:
         """Return the layers on a device, with undefined edges led to a sink one past the last state."""

@@ -1,6 +1,7 @@
 """The public face of σ."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +10,12 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import proofs, sweep
-from mipll.transitions.batches import Scores, dtype_of, from_weights, to_final, to_weights
+from mipll.transitions.batches import Scores, as_labels, check_targets, dtype_of, stack, to_weights, unpad, unstack
 from mipll.transitions.compile import check_labels, compile_fold, compile_function, compile_table
 from mipll.transitions.diagram import UNDEFINED, Diagram
-from mipll.transitions.likelihood import LogLikelihood, pad, unpad
+from mipll.transitions.likelihood import Problem, log_likelihood, posterior
 from mipll.transitions.proofs import Proofs
-from mipll.transitions.semirings import LOG, REAL
+from mipll.transitions.semirings import REAL
 from mipll.validation import as_count
 
 
@@ -136,12 +137,7 @@ class Transition:
 
     def apply(self, labels: Any) -> Tensor:
         """Return the targets of [batch, arity] labels, with -1 where σ is undefined."""
-        labels = torch.as_tensor(labels)
-        if labels.ndim != 2 or labels.shape[1] != self.arity or labels.is_floating_point():
-            raise ValueError(f"labels must be [batch, {self.arity}] integers, not {labels.dtype} {list(labels.shape)}")
-        labels = labels.long()
-        if (outside := ((labels < 0) | (labels >= labels.new_tensor(self.classes))).any(1)).any():
-            check_labels(tuple(labels[outside][0].tolist()), self.classes)
+        labels = as_labels(labels, self.classes)
         states = labels.new_zeros(len(labels))
         tables = self.diagram.tables(labels.device)
         for table, column, sink in zip(tables, labels.T, self.diagram.widths[1:], strict=True):
@@ -156,7 +152,7 @@ class Transition:
             try:
                 targets.append(self._targets[tuple(value) if isinstance(value, list) else value])
             except (KeyError, TypeError):
-                shown = ", ".join(map(repr, self.values[:10])) + (", …" if len(self.values) > 10 else "")
+                shown = ", ".join(map(str, self.values[:10])) + (", …" if len(self.values) > 10 else "")
                 raise ValueError(f"σ cannot produce {value!r}, seen in sample {sample}. It produces {shown}") from None
         return torch.tensor(targets, dtype=torch.long, device=values.device if isinstance(values, Tensor) else None)
 
@@ -183,39 +179,43 @@ class Transition:
 
     def log_probability(self, log_probabilities: Scores, targets: Tensor) -> Tensor:
         """Return the log of the total probability of each target's proofs, as [batch]. It never underflows."""
-        weights = to_weights(log_probabilities, self.classes)
-        final = to_final(targets, weights, len(self.values))
-        return LogLikelihood.apply(weights, final, self.diagram).to(dtype_of(log_probabilities))
+        return log_likelihood(self._pose(log_probabilities, targets))
 
     @torch.no_grad()
     def posterior(self, log_probabilities: Scores, targets: Tensor) -> Any:
         """Return P(y_i | σ(y) = s), laid out like the scores. It is all 0 for a target of probability 0."""
-        weights, final = self._prepare(log_probabilities, targets)
-        suffixes = sweep.backward(self.diagram, weights, final, LOG)
-        return from_weights(pad(sweep.posterior(self.diagram, weights, suffixes)), log_probabilities)
+        marginals = posterior(self._pose(log_probabilities, targets))
+        return unstack(self._by_position(marginals, 1), log_probabilities)
 
     def best_proofs(self, log_probabilities: Scores, targets: Tensor, k: int = 1) -> Proofs:
         """Return the `labels` [batch, k, arity] and `log_probabilities` [batch, k] of each target's k best proofs.
 
         Where a target has fewer than k possible proofs, the rest have labels -1 and log-probability -inf.
         """
-        labels, scores = proofs.best(self.diagram, *self._prepare(log_probabilities, targets), as_count(k, "k"))
-        return Proofs(labels, scores.to(dtype_of(log_probabilities)))
+        labels, scores = proofs.best(*self._pose(log_probabilities, targets).for_sweep(), as_count(k, "k"))
+        return Proofs(self._by_position(labels, 2), scores.to(dtype_of(log_probabilities)))
 
     def sample(
         self, log_probabilities: Scores, targets: Tensor, draws: int = 1, *, generator: torch.Generator | None = None
     ) -> Tensor:
         """Draw proofs of each target from the posterior, as [batch, draws, arity]."""
-        weights, final = self._prepare(log_probabilities, targets)
-        return proofs.sample(self.diagram, weights, final, as_count(draws, "draws"), generator)
+        problem = self._pose(log_probabilities, targets)
+        return self._by_position(proofs.sample(*problem.for_sweep(), as_count(draws, "draws"), generator), 2)
 
     @cached_property
     def _targets(self) -> dict[Any, int]:
-        return {value: target for target, value in enumerate(self.values)}
+        exact = {value: target for target, value in enumerate(self.values)}
+        # A file of results holds 0.3 where σ gives Fraction(3, 10).
+        rounded = {float(value): exact[value] for value in exact if isinstance(value, Fraction) and abs(value) < 1e308}
+        return rounded | exact
 
-    def _prepare(self, scores: Scores, targets: Tensor) -> tuple[list[Tensor], Tensor]:
-        weights = to_weights(scores, self.classes)
-        return unpad(weights, self.diagram), to_final(targets, weights, len(self.values))
+    def _pose(self, scores: Scores, targets: Tensor) -> Problem:
+        """Check a batch, and return it as a problem on a diagram. A transducer's has more layers than positions."""
+        stacked = stack(scores, self.classes)
+        return Problem(self.diagram, stacked, check_targets(targets, len(stacked), self.diagram.outputs))
+
+    def _by_position(self, by_layer: Tensor, dim: int) -> Tensor:
+        return by_layer
 
 
 def _as_classes(classes: Sequence[int]) -> tuple[int, ...]:

@@ -1,0 +1,92 @@
+"""The likelihood and the posterior on a CPU, one sample at a time, in plain float64 probabilities.
+
+The kernel takes [batch, arity, classes] probabilities, returns log P(target) and fills in the posterior. Where
+underflow could have changed an answer it returns NaN for that sample, which is then swept in log space.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+TINY = 1e-290
+
+
+@njit(cache=True, error_model="numpy")
+def softmax(scores: Any, probabilities: Any) -> Any:
+    """Fill in the probabilities, and return each sample's summed log-normalisers. Only -inf gives a 0."""
+    normalisers = np.zeros(len(scores))
+    for sample in range(len(scores)):
+        for position in range(scores.shape[1]):
+            top, total = -math.inf, 0.0
+            for label in range(scores.shape[2]):
+                top = max(top, scores[sample, position, label])
+            for label in range(scores.shape[2]):
+                shifted = np.float64(scores[sample, position, label]) - top
+                value = TINY if -math.inf < shifted < math.log(TINY) else math.exp(shifted)
+                probabilities[sample, position, label] = value
+                total += value
+            for label in range(scores.shape[2]):
+                probabilities[sample, position, label] /= total
+            normalisers[sample] += top + math.log(total)
+    return normalisers
+
+
+@njit(cache=True, error_model="numpy")
+def towards_target(probabilities: Any, targets: Any, starts: Any, sources: Any, labels: Any, posterior: Any) -> Any:
+    """Sweep back from the target through the states that reach it, rescaling each layer, then send the flow forward."""
+    batch, arity, _ = probabilities.shape
+    suffix, flow = np.zeros(len(starts)), np.zeros(len(starts))
+    visited, ends, scales = np.empty(len(starts), np.uint32), np.zeros(arity + 2, np.intp), np.empty(arity)
+    result = np.zeros(batch)
+    for sample in range(batch):
+        # Layer i's states are visited[ends[i + 1]:ends[i]].
+        visited[0], suffix[targets[sample]], ends[arity] = targets[sample], 1.0, 1
+        count, least = 1, 1.0
+        for position in range(arity - 1, -1, -1):
+            weights = probabilities[sample, position]
+            if not _least_positive(weights) * least > 2 * TINY:
+                result[sample] = math.nan
+                break
+            for slot in range(ends[position + 2], ends[position + 1]):
+                state = visited[slot]
+                for edge in range(starts[state], starts[state + 1]):
+                    weight = weights[labels[edge]]
+                    if weight > 0:
+                        if suffix[sources[edge]] == 0:
+                            visited[count] = sources[edge]
+                            count += 1
+                        suffix[sources[edge]] += weight * suffix[state]
+            ends[position], most, least = count, 0.0, 1.0
+            for slot in range(ends[position + 1], count):
+                most = max(most, suffix[visited[slot]])
+            for slot in range(ends[position + 1], count):
+                suffix[visited[slot]] /= most
+                least = min(least, suffix[visited[slot]])
+            scales[position] = most
+            result[sample] += math.log(most) if most > 0 else math.nan
+        if not math.isnan(result[sample]):
+            flow[0] = 1.0  # a state's posterior probability, divided by its suffix
+            for position in range(arity):
+                weights, marginal = probabilities[sample, position], posterior[sample, position]
+                for slot in range(ends[position + 2], ends[position + 1]):
+                    state, total = visited[slot], 0.0
+                    for edge in range(starts[state], starts[state + 1]):
+                        through = flow[sources[edge]] * (weights[labels[edge]] / scales[position])
+                        marginal[labels[edge]] += through * suffix[state]
+                        total += through
+                    flow[state] = total
+        for slot in range(count):
+            suffix[visited[slot]] = flow[visited[slot]] = 0.0
+        flow[0] = 0.0
+    return result
+
+
+@njit
+def _least_positive(values: Any) -> float:
+    least = 1.0
+    for value in values:
+        if value > 0:
+            least = min(least, value)
+    return least

@@ -1,0 +1,73 @@
+"""The CPU kernels against the sweep in log space, which the other devices use."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mipll import Transition, semantic_loss, tasks
+from mipll.transitions import likelihood
+from tests.enumeration import cases
+
+
+def fold(step, classes):
+    return Transition.from_fold(step, 0, classes)
+
+
+@given(cases(scales=(1.0, 300.0)))
+def test_the_sweep_in_log_space_matches_enumeration(case):
+    value, gradient = likelihood._in_log_space(case.sigma._pose(case.logits, case.targets), as_loss=True)
+    expected = -case.scores().logsumexp(0)
+    torch.testing.assert_close(value[0], expected)
+    unpadded = [gradient[:, position, :count] for position, count in enumerate(case.sigma.classes)]
+    torch.testing.assert_close(torch.cat(unpadded, 1), case.gradient(expected))
+
+
+@given(
+    st.sampled_from([max, int.__add__, lambda state, label: (3 * state + label) % 7]),
+    st.lists(st.integers(1, 6), min_size=1, max_size=25),
+    st.sampled_from([1, 20, 60, 400]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_the_kernels_match_it_at_any_magnitude(step, classes, scale, with_zeros, as_loss):
+    torch.manual_seed(len(classes))
+    sigma = fold(step, classes)
+    logits = [scale * torch.randn(24, count, dtype=torch.float64) for count in classes]
+    for position in logits if with_zeros else []:
+        position[:, 1:].masked_fill_(torch.rand_like(position[:, 1:]) < 0.3, -math.inf)
+    problem = sigma._pose(logits, torch.randint(len(sigma.values), (24,)))
+    expected = likelihood._in_log_space(problem, as_loss)
+    torch.testing.assert_close(likelihood._solve(problem, as_loss), expected, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("sigma", [tasks.sum_of(200), tasks.max_of(900), tasks.addition_of(500), tasks.product_of(3)])
+def test_ordinary_logits_never_need_log_space(sigma):
+    torch.manual_seed(0)
+    labels = torch.randint(1, 10, (4, sigma.arity))
+    labels[:, 0] = 9
+    logits = torch.randn(4, sigma.arity, 10) + 5 * torch.eye(10)[labels]
+    assert not len(likelihood._on_cpu(sigma._pose(logits, sigma.apply(labels)), as_loss=True)[2])
+
+
+def test_a_sum_is_recognised_however_it_was_written():
+    assert fold(lambda total, label: label + total, [3, 5, 2]).diagram.is_sum
+    assert Transition.from_function(lambda *labels: sum(labels), [4] * 4).diagram.is_sum
+    assert not tasks.weighted_sum([1, 1, 1, 2]).diagram.is_sum
+
+
+@pytest.mark.parametrize("sigma", [tasks.max_of(3), tasks.addition_of(3)])
+def test_off_the_cpu_no_value_is_read(sigma):
+    # The meta device holds no values, so a step that would synchronise CUDA raises on it.
+    logits = torch.zeros(4, sigma.arity, 10, device="meta", requires_grad=True)
+    targets = sigma.apply(torch.zeros(4, sigma.arity, dtype=torch.long)).to("meta")
+    semantic_loss(logits, targets, sigma).sum().backward()
+    assert logits.grad.shape == logits.shape
+
+
+def test_a_second_derivative_is_refused_rather_than_wrong():
+    logits, sigma = torch.zeros(1, 2, 10, requires_grad=True), tasks.sum_of(2)
+    with pytest.raises(ValueError, match="second derivative"):
+        torch.autograd.grad(semantic_loss(logits, sigma.encode([3]), sigma), logits, create_graph=True)
