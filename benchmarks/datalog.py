@@ -115,9 +115,9 @@ def timed(solve: Callable[[], dict[str, float]], limit: float) -> tuple[dict[str
         try:
             while len(seconds) < 3 and sum(seconds) < 0.5:  # the first run after a fork is slowed by page faults
                 signal.setitimer(signal.ITIMER_PROF, limit)
-                start = time.process_time()
+                start = time.thread_time()  # process_time counts whole ticks while a timer is set
                 answers = dict(solve())
-                seconds.append(time.process_time() - start)
+                seconds.append(time.thread_time() - start)
             pipe.send((answers, min(seconds)))
         except BudgetError:
             pipe.send((None, np.nan))
