@@ -19,7 +19,10 @@ def main() -> None:
     parser.add_argument("--params", type=Path, default=root / "params.yaml", help="the file that defines the grids")
     parser.add_argument("--jobs", type=int, help="parallel runs (default: one per core)")
     parser.add_argument("--rerun", action="store_true", help="train again the runs that are already done")
+    parser.add_argument("--stack", type=int, default=os.environ.get("MIPLL_STACK") or 1, help="runs per stacked model")
+    parser.add_argument("--scheduler", default=os.environ.get("MIPLL_SCHEDULER"), help="a Dask scheduler's address")
     arguments = parser.parse_args()
+    options = {name: getattr(arguments, name) for name in ("jobs", "rerun", "stack", "scheduler")}
     # Workers keep freed memory instead of faulting it in again at every step, which saves a tenth of their time.
     for threshold in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
         os.environ.setdefault(threshold, str(2**27))
@@ -32,7 +35,7 @@ def main() -> None:
                 raise ValueError(f"there is no grid {pattern!r}. Choose from: {', '.join(grids)}")
         for name, grid in grids.items():
             if any(fnmatch(name, pattern) for pattern in arguments.grids):
-                records = run_grid(grid, root / "results", jobs=arguments.jobs, rerun=arguments.rerun)
+                records = run_grid(grid, root / "results", **options)
                 # Git ignores the stamp, so DVC retrains on a fresh clone instead of trusting the committed records.
                 write_text(root / "results" / "store" / f"{name}.done", f"{len(records)} runs\n")
     except ValueError as error:

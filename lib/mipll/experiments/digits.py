@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from mipll import tasks
 from mipll.datasets import LabelledImages, draw, imbalanced_ratios, mnist, random_affine
 from mipll.experiments.cache import Cache
 from mipll.experiments.records import Outcome
 from mipll.models import LeNet, PerPosition
-from mipll.training import Objective, Schedule, SupervisedObjective, WeakObjective, predict, train
-from mipll.training.evaluation import class_scores
+from mipll.training import Schedule, SupervisedObjective, WeakObjective, predict, train
+from mipll.training.evaluation import class_scores, partial_accuracy
 from mipll.training.objectives import loss_named
+from mipll.training.stacking import train_stacked
 from mipll.transitions import Transition
 
 TASKS = {"sum": tasks.sum_of, "max": tasks.max_of, "product": tasks.product_of, "xor": tasks.xor_of}
@@ -62,50 +62,70 @@ class Settings(Schedule):
 
 def run(settings: Settings, cache: Cache) -> Outcome:
     """Measure a `history` of test accuracies at the chosen epochs. Its last entry also has the `confusion` counts."""
-    data, sigma = mnist.load(), settings.sigma()
-    ratios = settings.ratios or imbalanced_ratios(settings.classes, settings.imbalance)
-    samples, hidden = draw(data.train, sigma, settings.samples, seed=settings.seed, ratios=ratios)
-    samples = replace(samples, augment=random_affine if settings.augment else None)
-    objective: Objective
-    if settings.loss == "supervised":
-        samples, objective = replace(samples, targets=hidden), SupervisedObjective()
-    else:
-        objective = WeakObjective(sigma, loss_named(settings.loss))
-
-    test = _TestSet(data.test, settings, ratios)
-    network = LeNet(settings.classes)
-    model = PerPosition(sigma, [network])
-    history = train(model, samples, objective, settings, seed=settings.seed, evaluate=lambda _: test.measure(network))
-    for entry in history[:-1]:
-        del entry["confusion"]
-    measurements = {
-        "history": history,
-        "target_counts": torch.bincount(sigma.apply(hidden), minlength=len(sigma.values)),
-        "reuse": {task: test.partial_accuracy(settings.sigma(task)) for task in settings.reuse},
-        "examples": test.examples(settings.examples),
-    }
-    return Outcome(measurements, data.checksum)
+    one = _Run(settings)
+    return one.outcome(train(one.model, one.samples, one.objective, settings, seed=settings.seed, evaluate=one.measure))
 
 
-class _TestSet:
-    """Class accuracies use each test image once; σ is measured on samples with the training distribution."""
+def stack_key(settings: dict[str, Any]) -> dict[str, Any] | None:
+    """Runs can be stacked if they differ only in their data, and their loss does not change over time."""
+    own = ("seed", "imbalance", "ratios", "augment")
+    return None if settings["loss"] == "annealed_em" else {name: settings[name] for name in settings if name not in own}
 
-    def __init__(self, test: LabelledImages, settings: Settings, ratios: Any) -> None:
-        kept = (test.labels < settings.classes).nonzero()[: settings.test_images, 0]
-        self.images, self.labels = test.images[kept], test.labels[kept]
-        self.sigma, self.classes = settings.sigma(), settings.classes
+
+def run_stacked(settings: Sequence[Settings]) -> list[Outcome]:
+    runs = [_Run(each) for each in settings]
+    histories = train_stacked(
+        [each.model for each in runs],
+        [each.samples for each in runs],
+        runs[0].objective,
+        settings[0],
+        seeds=[each.seed for each in settings],
+        evaluate=lambda number: runs[number].measure(),
+    )
+    return [each.outcome(history) for each, history in zip(runs, histories, strict=True)]
+
+
+class _Run:
+    """Class accuracies use each test image once; σ is measured on test samples with the training distribution."""
+
+    def __init__(self, settings: Settings) -> None:
+        data, sigma = mnist.load(), settings.sigma()
+        self.settings, self.sigma, self.checksum = settings, sigma, data.checksum
+        ratios = settings.ratios or imbalanced_ratios(settings.classes, settings.imbalance)
+        samples, hidden = draw(data.train, sigma, settings.samples, seed=settings.seed, ratios=ratios)
+        self.target_counts = torch.bincount(samples.targets, minlength=len(sigma.values))
+        supervised = settings.loss == "supervised"
+        self.objective = SupervisedObjective() if supervised else WeakObjective(sigma, loss_named(settings.loss))
+        augment = random_affine if settings.augment else None
+        self.samples = replace(samples, targets=hidden if supervised else samples.targets, augment=augment)
+        torch.manual_seed(settings.seed)
+        self.model = PerPosition(sigma, [LeNet(settings.classes)])
+
+        kept = (data.test.labels < settings.classes).nonzero()[: settings.test_images, 0]
+        self.images, self.labels = data.test.images[kept], data.test.labels[kept]
         rows = LabelledImages(torch.arange(len(kept)), self.labels)
-        samples, self.hidden = draw(rows, self.sigma, settings.test_images, seed=TEST_SEED, ratios=ratios)
-        self.index = samples.images[samples.index]
+        test, _ = draw(rows, sigma, settings.test_images, seed=TEST_SEED, ratios=ratios)
+        self.index = test.images[test.index]
         self.logits = torch.empty(0)
 
-    def measure(self, network: LeNet) -> dict[str, Any]:
-        self.logits = predict(network, self.images)
-        scores = class_scores(self.logits.argmax(1), self.labels, self.classes)
-        return {"partial_accuracy": self.partial_accuracy(self.sigma), **scores}
+    def measure(self, _: object = None) -> dict[str, Any]:
+        self.logits = predict(self.model.networks[0], self.images)
+        scores = class_scores(self.logits.argmax(1), self.labels, self.settings.classes)
+        return {"partial_accuracy": self.accuracy_of(self.sigma), **scores}
 
-    def partial_accuracy(self, sigma: Transition) -> Tensor:
-        return (sigma.apply(self.logits.argmax(1)[self.index]) == sigma.apply(self.hidden)).double().mean()
+    def accuracy_of(self, sigma: Transition) -> float:
+        return partial_accuracy(self.logits.argmax(1)[self.index], self.labels[self.index], sigma)
+
+    def outcome(self, history: list[dict[str, Any]]) -> Outcome:
+        for entry in history[:-1]:
+            del entry["confusion"]
+        measurements = {
+            "history": history,
+            "target_counts": self.target_counts,
+            "reuse": {task: self.accuracy_of(self.settings.sigma(task)) for task in self.settings.reuse},
+            "examples": self.examples(self.settings.examples),
+        }
+        return Outcome(measurements, self.checksum)
 
     def examples(self, count: int) -> list[dict[str, Any]]:
         return [

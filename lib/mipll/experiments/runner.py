@@ -2,10 +2,9 @@
 
 import shutil
 import sys
-import time
-import traceback
+from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +12,26 @@ import joblib
 import torch
 from tqdm import tqdm
 
-from mipll.experiments import provenance
-from mipll.experiments.cache import Cache
+from mipll.experiments import cluster, provenance
 from mipll.experiments.grid import Grid
-from mipll.experiments.records import Record, digest, plain, read_folder
-from mipll.training.trainer import default_device
+from mipll.experiments.records import Record, digest, read_folder
+from mipll.experiments.worker import Runs, attempt
+from mipll.validation import as_count
 
 
 class GridError(ValueError):
     """Some runs failed. The others are kept."""
 
 
-def run_grid(grid: Grid, results: Path, *, jobs: int | None = None, rerun: bool = False) -> list[Record]:
+def run_grid(
+    grid: Grid,
+    results: Path,
+    *,
+    jobs: int | None = None,
+    rerun: bool = False,
+    stack: int = 1,
+    scheduler: str | None = None,
+) -> list[Record]:
     """Bring results/records/<grid> up to date, and return its records in the grid's order.
 
     Each finished run goes to the resume store, under its code's fingerprint and its settings. A full-tier run is also
@@ -35,6 +42,8 @@ def run_grid(grid: Grid, results: Path, *, jobs: int | None = None, rerun: bool 
         results: The folder that holds records/ and store/.
         jobs: One-thread processes. By default one per core, or a single one on a GPU.
         rerun: Train again what is already stored or recorded.
+        stack: Train up to this many runs as one model, where the experiment can.
+        scheduler: The address of a Dask scheduler, whose workers then do the training.
     """
     runs = grid.runs()
     code = provenance.fingerprint(grid.module_name)
@@ -42,29 +51,43 @@ def run_grid(grid: Grid, results: Path, *, jobs: int | None = None, rerun: bool 
     if rerun:
         shutil.rmtree(store / "cache", ignore_errors=True)
     done = {} if rerun else _already_done(grid, runs, store, records)
-    pending = {name: settings for name, settings in runs.items() if name not in done}
-    jobs = jobs or (1 if torch.cuda.is_available() else joblib.cpu_count())
-    origin = {"code": code, "commit": provenance.commit(grid.module_name)}
-    calls = (joblib.delayed(_attempt)(grid, *run, Cache(store / "cache"), origin) for run in pending.items())
-    parallel = joblib.Parallel(max(1, min(jobs, len(pending))), return_as="generator_unordered", batch_size=1)
+    tasks = _stacks(grid, {name: runs[name] for name in runs if name not in done}, as_count(stack, "stack"))
+    # A remote worker keeps its cache under its own working folder.
+    cache = (store.relative_to(results.parent) if scheduler else store) / "cache"
+    common = (cache, code, provenance.commit(grid.module_name), bool(scheduler))
+    local_jobs = max(1, min(len(tasks), jobs or (1 if torch.cuda.is_available() else joblib.cpu_count())))
     failures = []
-    with tqdm(total=len(runs), initial=len(done), desc=grid.name, unit="run") as bar:
-        for name, result in parallel(calls):
-            if isinstance(result, Record):
-                result.write(store / f"{name}.json")
-                done[name] = result
-                if grid.tier == "full":
-                    result.write(records / f"{name}.json")
-            else:
-                failures.append(result.strip().rpartition("\n")[2])
-                bar.write(f"The run with {runs[name]} failed:\n{result}", file=sys.stderr)
-            bar.update()
+    with (
+        cluster.connected(scheduler) if scheduler else nullcontext(),
+        tqdm(total=len(runs), initial=len(done), desc=grid.name, unit="run") as bar,
+    ):
+        options = {"return_as": "generator_unordered", "batch_size": 1, "pre_dispatch": "all"}
+        parallel = joblib.Parallel(-1 if scheduler else local_jobs, **options)
+        for finished in parallel(joblib.delayed(attempt)(grid, task, *common) for task in tasks):
+            for name, result in finished.items():
+                if isinstance(result, Record):
+                    done[name] = result
+                    for folder in (store, records) if grid.tier == "full" else (store,):
+                        result.write(folder / f"{name}.json")
+                else:
+                    failures.append(result.strip().rpartition("\n")[2])
+                    bar.write(f"The run with {runs[name]} failed:\n{result}", file=sys.stderr)
+                bar.update()
     if failures:
         raise GridError(
             f"{len(failures)} of {len(runs)} runs of {grid.name} failed, and the others are kept. First: {failures[0]}"
         )
     _publish(grid, done, records)
     return [done[name] for name in runs]
+
+
+def _stacks(grid: Grid, runs: Runs, size: int) -> list[Runs]:
+    """Group the runs to which the experiment's `stack_key` gives the same key. A key of None means alone."""
+    groups = defaultdict(list)
+    for name, settings in runs.items():
+        key = grid.module.stack_key(settings) if size > 1 and hasattr(grid.module, "stack_key") else None
+        groups[name if key is None else digest(key)].append((name, settings))
+    return [dict(group[first : first + size]) for group in groups.values() for first in range(0, len(group), size)]
 
 
 def _already_done(grid: Grid, runs: dict[str, Any], store: Path, records: Path) -> dict[str, Record]:
@@ -83,37 +106,3 @@ def _publish(grid: Grid, done: dict[str, Record], records: Path) -> None:
         for path in records.glob("*.json"):
             if path.stem not in done:
                 path.unlink()
-
-
-def _attempt(
-    grid: Grid, name: str, settings: dict[str, Any], cache: Cache, origin: dict[str, Any]
-) -> tuple[str, Record | str]:
-    """Return a run's record, or the traceback of its failure."""
-    threads = torch.get_num_threads()
-    # One thread per run is the fastest way to fill the cores, and makes the result independent of `jobs`.
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # a converged network's gradients are full of denormals, which are slow
-    started = time.perf_counter()
-    try:
-        torch.manual_seed(settings.get("seed", 0))
-        measurements, checksum = grid.module.run(grid.module.Settings(**settings), cache)
-        device = default_device()
-        return name, Record(
-            experiment=grid.experiment,
-            tier=grid.tier,
-            settings=settings,
-            data_checksum=checksum,
-            versions=provenance.versions(),
-            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
-            finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            seconds=round(time.perf_counter() - started, 2),
-            measurements=plain(measurements),
-            **origin,
-        )
-    except ValueError as error:
-        return name, str(error)
-    except Exception:
-        return name, traceback.format_exc()
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(False)

@@ -11,6 +11,7 @@ from torch import nn
 from tqdm.auto import tqdm
 
 from mipll.training.objectives import Objective
+from mipll.training.steps import CapturedStep, Step
 from mipll.validation import as_count
 
 
@@ -67,6 +68,7 @@ def train(
     evaluate: Callable[[nn.Module], Mapping[str, Any]] | None = None,
     device: torch.device | str | None = None,
     progress: bool | None = None,
+    capture: bool = False,
 ) -> list[dict[str, Any]]:
     """Train a model in place, on CUDA if there is one, and leave it in evaluation mode.
 
@@ -79,6 +81,7 @@ def train(
         evaluate: Measures the model at the schedule's epochs. Nothing that it returns affects training.
         device: Overrides the choice of device.
         progress: Whether to show a bar. By default it is shown on a terminal.
+        capture: On CUDA, replay the step from a graph. The objective must then do the same work at every step.
 
     Returns:
         For each evaluated epoch: `epoch`, its mean `loss`, the `seconds` of training so far, and `evaluate`'s values.
@@ -88,9 +91,10 @@ def train(
     device = torch.device(device) if device else default_device()
     model, samples = model.to(device), samples.to(device)
     generator = torch.Generator().manual_seed(seed)
-    optimizer = torch.optim.AdamW(
-        model.parameters(), lr=schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    if capture and device.type == "cuda":
+        descend: Step = CapturedStep(model, objective, device, weight_decay=schedule.weight_decay)
+    else:
+        descend = Step(model, objective, weight_decay=schedule.weight_decay)
     steps = schedule.epochs * math.ceil(len(samples) / schedule.batch_size)
     history, seconds, step = [], 0.0, 0
     hidden = None if progress is None else not progress
@@ -102,15 +106,10 @@ def train(
             losses = []
             for batch in samples.batches(schedule.batch_size, generator):
                 slowdown = min(1.0, max(steps - step, 1) / (schedule.decay * steps)) if schedule.decay else 1.0
-                optimizer.param_groups[0]["lr"] = schedule.learning_rate * slowdown
-                loss = objective(model, batch).mean()
-                losses.append(loss.detach())
+                losses.append(descend(batch, schedule.learning_rate * slowdown))
                 # Looking at the loss would stall a GPU, so there it waits for the end of the epoch.
                 if device.type == "cpu" and not math.isfinite(losses[-1]):
                     break
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
                 step += 1
                 bar.update()
             mean_loss = _finite_mean(torch.stack(losses), epoch)

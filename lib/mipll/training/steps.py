@@ -1,0 +1,70 @@
+"""One step of Adam, eagerly or replayed from a CUDA graph."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mipll.training.objectives import Objective
+
+_WARM_UP_STEPS = 3
+
+
+class Step:
+    """Called with a batch and a learning rate, it updates the model and returns the mean loss."""
+
+    def __init__(self, model: nn.Module, objective: Objective, **adam: Any) -> None:
+        self.model, self.objective = model, objective
+        self.optimizer = torch.optim.AdamW(model.parameters(), fused=True, **adam)
+
+    def __call__(self, batch: Any, learning_rate: float) -> Tensor:
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        return self._descend(batch)
+
+    def _descend(self, batch: Any) -> Tensor:
+        loss = self.objective(self.model, batch).mean()
+        if not loss.is_cpu or math.isfinite(loss.detach()):
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+        return loss.detach()
+
+
+class CapturedStep(Step):
+    """A step that is recorded once per batch shape and then replayed, which saves launching each kernel.
+
+    Batches must be named tuples of tensors, and the objective must do the same work at every step.
+    """
+
+    def __init__(self, model: nn.Module, objective: Objective, device: torch.device, **adam: Any) -> None:
+        self._rate = torch.ones((), device=device)
+        super().__init__(model, objective, lr=self._rate, capturable=True, **adam)
+        self._stream = torch.cuda.Stream(device)
+        self._seen: Counter[Any] = Counter()
+        self._graphs: dict[Any, tuple[torch.cuda.CUDAGraph, Any, Tensor]] = {}
+
+    def __call__(self, batch: Any, learning_rate: float) -> Tensor:
+        self._rate.fill_(learning_rate)
+        shapes = tuple(column.shape for column in batch)
+        self._seen[shapes] += 1
+        if self._seen[shapes] <= _WARM_UP_STEPS:
+            return self._warm_up(batch)
+        if shapes not in self._graphs:
+            graph, slots = torch.cuda.CUDAGraph(), batch._make(column.clone() for column in batch)
+            with torch.cuda.graph(graph, stream=self._stream):
+                self._graphs[shapes] = graph, slots, self._descend(slots)
+        graph, slots, loss = self._graphs[shapes]
+        for slot, column in zip(slots, batch, strict=True):
+            slot.copy_(column)
+        graph.replay()
+        return loss.clone()
+
+    def _warm_up(self, batch: Any) -> Tensor:
+        """Take a real step on the capturing stream, so that nothing is first set up during the capture."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            loss = self._descend(batch)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return loss
