@@ -1,0 +1,171 @@
+"""The commands that study σ and the weak labels before any training."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from mipll.cli import options
+from mipll.cli.output import check_output, note, print_json, print_table, say, warn
+
+
+def check(
+    sigma: options.Sigma,
+    classes: options.Classes = None,
+    names: options.Names = None,
+    classifiers: options.Classifiers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether σ lets a classifier be learned, with witnesses.
+
+    \b
+    Example:
+      mipll check xor:2
+    """
+    from mipll.cli.sigma import load_task
+    from mipll.report.diagnosis import learnability
+
+    task = load_task(sigma, classes, names, classifiers)
+    result = learnability(task.sigma, task.names)
+    if as_json:
+        return print_json(result)
+    say(result["description"])
+    for condition in result["conditions"]:
+        mark, colour = {True: ("yes", "green"), False: ("no", "red"), None: ("?", "yellow")}[condition["holds"]]
+        say()
+        say(f"[{mark}] {condition['question']}", style=f"bold {colour}")
+        say(condition["explanation"], indent=4)
+        if condition["example"] and result["legend"]:
+            say(f"By name: {condition['example']}", indent=4)
+    say()
+    say(result["summary"], style="bold")
+    if result["legend"]:
+        say(result["legend"])
+
+
+def ratios(
+    sigma: options.Sigma,
+    file: options.WeakLabels,
+    column: options.Column = None,
+    sheet: options.Sheet = None,
+    confidence: Annotated[float, Option(metavar="LEVEL", help="The intervals' level.")] = 0.95,
+    bootstrap: options.Bootstrap = 200,
+    smoothing: options.Smoothing = 0.0,
+    seed: options.Seed = 0,
+    classes: options.Classes = None,
+    names: options.Names = None,
+    classifiers: options.Classifiers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Estimate the hidden label ratios from a file of weak labels.
+
+    \b
+    Example:
+      mipll ratios max:2 pairs.csv --column s
+    """
+    from mipll.cli.sigma import load_task
+    from mipll.cli.weak_labels import read_targets
+    from mipll.report.diagnosis import label_ratios
+
+    task = load_task(sigma, classes, names, classifiers)
+    targets = read_targets(file, task.sigma.values, column, sheet)
+    result = label_ratios(
+        task.sigma, targets, task.names, confidence=confidence, bootstrap=bootstrap, smoothing=smoothing, seed=seed
+    )
+    if as_json:
+        print_json(result)
+    else:
+        say(f"Hidden label ratios, from {result['samples']:,} weak labels")
+        _print_classes(result)
+    warn(result["warnings"])
+
+
+def bound(
+    sigma: options.Sigma,
+    partial_risk: options.PartialRisk = 0.01,
+    ratios: options.Ratios = "uniform",
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw the bounds, as .png, .pdf or .svg.")] = None,
+    classes: options.Classes = None,
+    names: options.Names = None,
+    classifiers: options.Classifiers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bound each class's risk, given the ratios and the partial risk.
+
+    \b
+    Example:
+      mipll bound max:2 --classes 3 --ratios 0.2,0.3,0.5 --partial-risk 0.02 --plot bounds.png
+    """
+    from mipll.cli.sigma import load_task
+    from mipll.cli.weak_labels import read_ratios
+    from mipll.report.diagnosis import class_bounds, require_one_classifier
+
+    task = load_task(sigma, classes, names, classifiers)
+    require_one_classifier(task.sigma)
+    if plot:
+        check_output(plot, (".png", ".pdf", ".svg"), [*task.files, Path(ratios)])
+    result = class_bounds(task.sigma, read_ratios(ratios, task.names[0]), partial_risk, task.names)
+    if plot:
+        from mipll.files import replacing
+        from mipll.report.figures import diagnosis
+
+        with replacing(plot) as scratch:
+            diagnosis.bounds(result).savefig(scratch, format=plot.suffix[1:].lower())
+        note(f"wrote {plot}")
+    if as_json:
+        return print_json(result)
+    say(f"How much of each class a classifier can misread, if it gets σ wrong on {100 * partial_risk:g}% of samples")
+    _print_classes(result)
+
+
+def audit(
+    sigma: options.Sigma,
+    file: options.WeakLabels,
+    output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The page to write.")] = Path("audit.html"),
+    column: options.Column = None,
+    sheet: options.Sheet = None,
+    partial_risk: options.PartialRisk = 0.01,
+    bootstrap: options.Bootstrap = 200,
+    smoothing: options.Smoothing = 0.0,
+    seed: options.Seed = 0,
+    classes: options.Classes = None,
+    names: options.Names = None,
+    classifiers: options.Classifiers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a page on which classes your data can hardly teach.
+
+    It holds the results of check, ratios and bound, and what to try.
+
+    \b
+    Example:
+      mipll audit max:2 pairs.csv --output audit.html
+    """
+    from mipll.cli.sigma import load_task
+    from mipll.cli.weak_labels import read_targets
+    from mipll.files import write_text
+    from mipll.report import audit as auditing
+
+    task = load_task(sigma, classes, names, classifiers)
+    check_output(output, (".html", ".htm"), [*task.files, file])
+    targets = read_targets(file, task.sigma.values, column, sheet)
+    result = auditing.audit(
+        task.sigma, targets, task.names, partial_risk=partial_risk, bootstrap=bootstrap, smoothing=smoothing, seed=seed
+    )
+    write_text(output, auditing.page(result, f"{Path(sigma).name} on {file.name}"))
+    if as_json:
+        print_json(result)
+    else:
+        say(result["learnability"]["summary"])
+        say()
+        _print_classes(result)
+        say()
+        say(result["summary"], style="bold")
+    warn(result["warnings"])
+    note(f"wrote {output}")
+
+
+def _print_classes(result: dict[str, Any]) -> None:
+    from mipll.report.class_table import class_table
+
+    print_table(class_table(result))

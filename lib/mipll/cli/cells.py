@@ -1,0 +1,95 @@
+"""What the text in a cell stands for."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_GUARDED = tuple(f"'{start}" for start in _FORMULA_STARTS)
+
+
+def guard(text: str) -> str:
+    """Return text that a spreadsheet shows and does not run as a formula."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not is_number(text) else text
+
+
+def as_text(cell: str) -> str:
+    """Return a cell without the spaces around it, and without `guard`'s apostrophe."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith(_GUARDED) else cell
+
+
+def fold(text: str) -> str:
+    """Return a key that ignores case, spaces and the ways in which Unicode can spell one character."""
+    return "".join(unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split())
+
+
+def is_number(text: str) -> bool:
+    return as_decimal(text) is not None
+
+
+def as_decimal(text: str) -> Decimal | None:
+    """Return the exact value of a number written with a decimal point or comma, or None."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def as_float(text: str) -> float:
+    """Return a score or a ratio, which may be a percentage, or NaN.
+
+    >>> as_float("0,25"), as_float("25 %"), as_float("n/a")
+    (0.25, 0.25, nan)
+    """
+    text = text.strip().replace("−", "-").replace(",", ".")
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return math.nan
+
+
+def listed(items: Sequence[Any], limit: int = 12) -> str:
+    """Return the first items, for a message."""
+    return ", ".join(repr(item)[:60] for item in items[:limit]) + (", …" if len(items) > limit else "")
+
+
+class Vocabulary:
+    """Finds which of some values a cell means: `9.0` and `9,0` mean 9, `TRUE` True, and `0.333333333` one third.
+
+    Args:
+        values: What a cell may mean.
+        group_marks: The characters that might separate thousands.
+    """
+
+    def __init__(self, values: Sequence[Hashable], *, group_marks: str = ",") -> None:
+        self._grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group_marks}]\d{{3}})+")
+        self._spellings: dict[tuple[str, Any], set[int]] = defaultdict(set)
+        for index, value in enumerate(values):
+            keys: list[tuple[str, Any]] = [("exact", str(value)), ("folded", fold(str(value)))]
+            number = as_decimal(value) if isinstance(value, str) else value
+            if isinstance(number, Real | Decimal):
+                keys.append(("number", number))
+                if abs(number) < 1e15 and number != int(float(number)):
+                    keys.append(("rounded", f"{float(number):.6g}"))
+            for key in keys:
+                self._spellings[key].add(index)
+
+    def meanings(self, cell: str) -> list[int]:
+        """Return the indexes of the values that fit best. Several mean that the cell is ambiguous."""
+        number = as_decimal(cell)
+        if number is None:
+            found = self._get("exact", cell) or self._get("folded", fold(cell))
+        else:
+            found = self._get("exact", cell) or self._get("number", number)
+            found = found or self._get("rounded", f"{float(number):.6g}")
+        if self._grouped.fullmatch(cell):
+            found = found | self._get("number", Decimal(re.sub("[.,]", "", cell)))
+        return sorted(found)
+
+    def _get(self, kind: str, key: Any) -> set[int]:
+        return self._spellings.get((kind, key), set())

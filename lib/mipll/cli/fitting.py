@@ -1,0 +1,109 @@
+"""How `mipll train` puts the library's losses, objectives and trainer together."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mipll.cli.output import warn
+from mipll.datasets import WeakSamples, random_affine
+from mipll.mitigation import estimate_ratios, oversampling_weights
+from mipll.models import PerPosition
+from mipll.training import Objective, Schedule, WeakObjective, train
+from mipll.training.objectives import loss_named
+from mipll.training.rebalancing import LinearProgramObjective, ProjectionObjective, RecordsObjective, sample_logits
+from mipll.training.recipe import Augment, Recipe
+from mipll.transitions import Transition
+
+FEATURE_NOISE = 0.3  # in each feature's standard deviations
+LP_PROOFS = 5
+_OWN_LOSS = {"recipe": "semantic", "records": "top1_bce"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The options of `mipll train` that decide the weights."""
+
+    loss: str
+    mitigation: str
+    augment: bool
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+    @staticmethod
+    def checked(*, loss: str | None, mitigation: str, augment: bool, **settings: Any) -> "Plan":
+        """Fill in what the mitigation fixes, and refuse options that it would ignore."""
+        own = _OWN_LOSS.get(mitigation)
+        if own and loss not in (None, own):
+            raise ValueError(f"--mitigation {mitigation} always uses the loss {own}, so leave out --loss")
+        plan = Plan(
+            loss=loss or own or "semantic", mitigation=mitigation, augment=augment or mitigation == "recipe", **settings
+        )
+        loss_named(plan.loss)
+        if mitigation == "recipe" and plan.schedule(1) != Schedule(epochs=1):
+            raise ValueError("--mitigation recipe sets its own --batch-size and --learning-rate")
+        if mitigation in ("lp", "projection") and plan.schedule(plan.epochs).epochs < 2:
+            raise ValueError(f"--mitigation {mitigation} spends half its epochs on a warm start, so it needs 2 or more")
+        return plan
+
+    def schedule(self, epochs: int) -> Schedule:
+        return Schedule(epochs=epochs, batch_size=self.batch_size, learning_rate=self.learning_rate)
+
+
+def hold_out(samples: WeakSamples, share: float, seed: int) -> tuple[WeakSamples, WeakSamples]:
+    """Split the samples at random into those to train on and those to measure on."""
+    order = torch.randperm(len(samples), generator=torch.Generator().manual_seed(seed))
+    held = int(share * len(samples))
+    kept, left = (
+        replace(samples, index=samples.index[rows], targets=samples.targets[rows])
+        for rows in (order[held:], order[:held])
+    )
+    return kept, left
+
+
+def fit(model: PerPosition, samples: WeakSamples, sigma: Transition, plan: Plan, device: str | None) -> float:
+    """Train in place, and return the last epoch's mean loss."""
+    options: dict[str, Any] = {"seed": plan.seed, "device": device}
+    if plan.mitigation == "recipe":
+        recipe = Recipe(augment=_noise(samples.images)) if samples.images.ndim == 2 else Recipe()
+        return recipe.train(model, samples, sigma, epochs=plan.epochs, **options)[-1]["loss"]
+    if plan.augment:
+        samples = replace(samples, augment=_noise(samples.images) if samples.images.ndim == 2 else random_affine)
+    if plan.mitigation == "oversample":
+        samples = replace(samples, weights=oversampling_weights(samples.targets))
+    epochs = plan.epochs
+    objective: Objective = WeakObjective(sigma, loss_named(plan.loss))
+    if plan.mitigation == "records":
+        objective = RecordsObjective(sigma)
+    elif plan.mitigation in ("lp", "projection"):
+        estimate = estimate_ratios(sigma, samples.targets, seed=plan.seed)
+        if not estimate.identifiable:
+            warn([f"the ratios are not identifiable, so {plan.mitigation} may steer towards the wrong ones"])
+        train(model, samples, objective, plan.schedule(epochs // 2), **options)
+        steered = partial(LinearProgramObjective, proofs=LP_PROOFS) if plan.mitigation == "lp" else ProjectionObjective
+        objective, epochs = steered(sigma, samples, estimate.ratios), epochs - epochs // 2
+    history = train(model, samples, objective, plan.schedule(epochs), **options)
+    if isinstance(objective, RecordsObjective):
+        objective.debias(model)
+    return history[-1]["loss"]
+
+
+def partial_accuracy(model: PerPosition, samples: WeakSamples, sigma: Transition) -> float | None:
+    """Return the share of samples whose predicted labels give their result, or None if there are no samples."""
+    if not len(samples):
+        return None
+    labels = torch.stack([logits.argmax(1) for logits in sample_logits(model, samples, sigma)], dim=1)
+    return round((sigma.apply(labels) == samples.targets).double().mean().item(), 6)
+
+
+def _noise(features: Tensor) -> Augment:
+    spread = FEATURE_NOISE * features.std(0, correction=0)
+
+    def add(inputs: Tensor, generator: torch.Generator) -> Tensor:
+        return inputs + (spread * torch.randn(inputs.shape, generator=generator)).to(inputs)
+
+    return add

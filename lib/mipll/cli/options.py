@@ -1,0 +1,52 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Sigma = Annotated[
+    str,
+    Argument(
+        metavar="SIGMA",
+        help="A built-in (max:M, sum:M, product:M, xor:M, weighted:10,1, formula:3, parent), a Python function "
+        "(task.py:sigma), a table (rule.csv) or a Datalog program (rule.pl).",
+    ),
+]
+WeakLabels = Annotated[
+    Path, Argument(metavar="FILE", help="A CSV, TSV or xlsx table with a row per sample, or an .npz of arrays.")
+]
+Classes = Annotated[
+    str | None, Option(metavar="COUNTS", help="The number of classes, as 10, or one per position, as 10,2,10.")
+]
+Names = Annotated[
+    list[str] | None,
+    Option(metavar="A,B,…", help="The classes' names in order. Repeat the option for each further classifier."),
+]
+Classifiers = Annotated[
+    str | None, Option(metavar="NUMBERS", help="The classifier that reads each position, as 0,1,0.")
+]
+Column = Annotated[
+    str | None, Option(metavar="NAME", help="The column of σ's results. By default s, target, or the only one.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, in a workbook with several tables.")]
+Ratios = Annotated[
+    str,
+    Option(
+        metavar="RATIOS",
+        help="The class ratios: uniform, a list such as 0.2,0.8, the saved output of `mipll ratios --json`, "
+        "or a table with columns class and ratio.",
+    ),
+]
+PartialRisk = Annotated[
+    float, Option(metavar="RISK", min=0, max=1, help="The share of samples for which a classifier gets σ wrong.")
+]
+Bootstrap = Annotated[int, Option(metavar="N", min=0, help="Refits behind the intervals; 0 leaves them out.")]
+Smoothing = Annotated[
+    float, Option(metavar="COUNT", min=0, help="Added to the count of every result. Use 0.5 if some were never seen.")
+]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32, help="Fixes every random choice.")]
+Json = Annotated[bool, Option("--json", help="Print only the result, as JSON.")]
+ScoresOutput = Annotated[
+    Path | None, Option("--output", "-o", metavar="CSV", help="Where to write the table. By default it is printed.")
+]

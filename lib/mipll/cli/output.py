@@ -1,0 +1,64 @@
+"""What the commands print and write. Results go to stdout, and everything else to stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+JSON_FORMAT = 1
+
+
+def check_output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+    """Refuse, before any long work, an output that is an input or that cannot be written."""
+    if path.is_dir():
+        raise ValueError(f"the output {path} is a folder. Name a file in it")
+    target = path.resolve()
+    if target.exists() and any(os.access(source, os.F_OK) and target.samefile(source) for source in inputs):
+        raise ValueError(f"the output {path} is also an input. Choose another name")
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"the output {path} must end in {' or '.join(suffixes)}")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ValueError(f"the output {path} cannot be written: {folder} is not a folder that you can write to")
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps({"format": JSON_FORMAT, **result}, indent=2, allow_nan=False))
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        note(f"warning: {message}")
+
+
+def say(text: str = "", *, style: str = "", indent: int = 0) -> None:
+    """Print a wrapped paragraph. Nothing in it is read as markup."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console()
+    for line in Text(text, style).wrap(console, min(console.width, 100) - indent):
+        line.rstrip()
+        console.print(Text(" " * indent) + line, soft_wrap=True)
+
+
+def print_table(columns: Mapping[str, Sequence[str]]) -> None:
+    """Print columns of text under their headings, with the numbers aligned."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for heading, cells in columns.items():
+        numeric = heading != "class" and all(cell[:1].isdecimal() for cell in cells)
+        table.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold")
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, row))
+    Console().print(table)

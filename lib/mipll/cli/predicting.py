@@ -1,0 +1,97 @@
+"""The commands that score new inputs and adjust scores."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from mipll.cli import options
+from mipll.cli.output import check_output, note
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model from `mipll train`.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Images, folders of them, a table of paths, or .npy features.")
+    ],
+    output: options.ScoresOutput = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="The column of paths, in a table with several.")] = None,
+    sheet: options.Sheet = None,
+    classifier: Annotated[
+        int | None, Option(metavar="N", min=0, help="The classifier to use, from 0, in a model with several.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Label new inputs with a trained model.
+
+    \b
+    Example:
+      mipll predict model.safetensors images --output scores.csv
+    """
+    from mipll import training
+    from mipll.cli.inputs import read_new_inputs
+    from mipll.cli.scores import Scores, report_scores
+    from mipll.models.saved import SavedModel
+
+    saved = SavedModel.load(model)
+    if classifier is None and len(saved.names) == 1:
+        classifier = 0
+    if classifier is None or classifier >= len(saved.names):
+        raise ValueError(f"choose one of {model}'s classifiers, from 0 to {len(saved.names) - 1}, with --classifier")
+    labels, values, images = read_new_inputs(inputs, saved.input_shape, column=column, sheet=sheet)
+    if output:
+        check_output(output, [".csv"], [model, *inputs, *images])
+    probabilities = training.predict(saved.networks[classifier], values).double().softmax(1)
+    if len(faulty := probabilities.isnan().any(1).nonzero()):
+        raise ValueError(f"the model's scores for input {labels[int(faulty[0])]} are not finite")
+    report_scores(Scores(probabilities.numpy(), saved.names[classifier], {"input": labels}), output, as_json)
+
+
+def adjust(
+    file: Annotated[
+        Path, Argument(metavar="SCORES", help="A table with a column per class, as `predict` writes, or an .npy array.")
+    ],
+    ratios: options.Ratios,
+    output: options.ScoresOutput = None,
+    method: Annotated[
+        Literal["carot", "logit"], Option(help="carot moves the classes' shares to the ratios; logit favours the rare.")
+    ] = "carot",
+    tau: Annotated[float, Option(metavar="STRENGTH", min=0, help="How much the ratios count.")] = 1.0,
+    eta: Annotated[float | None, Option(metavar="WEIGHT", help="CAROT's entropy weight. By default 1.")] = None,
+    logits: Annotated[bool, Option("--logits", help="The scores are logits, not probabilities.")] = False,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A column of numbers that is not a class, such as id. Repeatable."),
+    ] = None,
+    classifier: Annotated[int, Option(metavar="N", min=0, help="Whose ratios to take from a JSON file.")] = 0,
+    sheet: options.Sheet = None,
+    as_json: options.Json = False,
+) -> None:
+    """Adjust a file of scores to class ratios.
+
+    \b
+    Example:
+      mipll adjust scores.csv --ratios ratios.json --output adjusted.csv
+    """
+    import torch
+
+    from mipll.cli.scores import read_scores, report_scores
+    from mipll.cli.weak_labels import read_ratios
+    from mipll.mitigation import adjust_logits, carot
+
+    if method == "logit" and eta is not None:
+        raise ValueError("--eta is a setting of CAROT, not of logit adjustment")
+    if output:
+        check_output(output, [".csv"], [file, Path(ratios)])
+    scores = read_scores(file, logits=logits, keep=keep or (), sheet=sheet)
+    shares, before = read_ratios(ratios, scores.names, classifier), torch.from_numpy(scores.probabilities)
+    if method == "carot":
+        after = carot(before, shares, tau, 1.0 if eta is None else eta)
+    else:
+        after = adjust_logits(before.log(), shares, tau).softmax(1)
+        # As in CAROT, a row that allows only classes of ratio 0 keeps its scores.
+        stuck = after[:, 0].isnan()
+        after[stuck] = before[stuck]
+    note(f"{int((after.argmax(1) != before.argmax(1)).sum()):,} of {len(after):,} labels changed")
+    report_scores(replace(scores, probabilities=after.numpy()), output, as_json)

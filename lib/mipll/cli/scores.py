@@ -1,0 +1,133 @@
+"""Tables of scores: a row per input, and a column per class."""
+
+import csv
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from scipy.special import softmax
+
+from mipll.cli.cells import as_float, fold, guard, listed
+from mipll.cli.output import JSON_FORMAT, note
+from mipll.cli.tables import Table, open_table, require_header
+from mipll.cli.weak_labels import read_array
+from mipll.files import replacing
+
+PREFIX = "p_"
+SUM_TOLERANCE = 0.03  # A file may round its probabilities to two decimals.
+_BLOCK_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """[rows, classes] probabilities, the classes' names, and the columns of text that go with the rows."""
+
+    probabilities: np.ndarray
+    names: Sequence[str]
+    kept: dict[str, Sequence[str]]
+
+
+def read_scores(path: Path, *, logits: bool, keep: Sequence[str], sheet: str | None) -> Scores:
+    """Read a table of scores, or an .npy array of them."""
+    if path.suffix.lower() == ".npy":
+        return _read_array(path, logits)
+    table = open_table(path, sheet=sheet)
+    require_header(table, numbered=True)
+    others = {table.find(name) for name in keep}
+    candidates = [column for column in table.named if column not in others]
+    prefixed = [column for column in candidates if fold(table.header[column]).startswith(PREFIX)]
+    columns = prefixed or [column for column in candidates if _holds_numbers(table, column)]
+    if len(columns) < 2:
+        raise ValueError(f"{path} needs a column of scores for each class, but its columns are {listed(table.header)}")
+    kept = [column for column in table.named if column not in columns]
+    if prefixed:  # The label that `predict` wrote follows from the old scores.
+        kept = [column for column in kept if fold(table.header[column]) != "label" or column in others]
+    rows, text, values = table.read(kept, columns)
+    names = [table.header[column][len(PREFIX) * bool(prefixed) :] for column in columns]
+    headings = [f"old_{name}" if fold(name) == "label" else name for name in (table.header[at] for at in kept)]
+    probabilities = _as_probabilities(values, logits, rows, f"{path}, row", names)
+    return Scores(
+        probabilities, names, {heading: cells.tolist() for heading, cells in zip(headings, text, strict=True)}
+    )
+
+
+def _read_array(path: Path, logits: bool) -> Scores:
+    array = read_array(path, ())
+    if array.ndim != 2 or array.dtype.kind not in "iuf" or not array.size:
+        raise ValueError(f"{path} must hold [rows, classes] numbers, not {array.dtype} {list(array.shape)}")
+    names = [str(label) for label in range(array.shape[1])]
+    return Scores(
+        _as_probabilities(array.astype(float), logits, np.arange(len(array)), f"{path}, row", names), names, {}
+    )
+
+
+def _holds_numbers(table: Table, column: int) -> bool:
+    cells = table.examples(column)
+    return 2 * sum(not np.isnan(as_float(cell)) for cell in cells) >= max(len(cells), 1)
+
+
+def _as_probabilities(values: np.ndarray, logits: bool, rows: np.ndarray, place: str, names: list[str]) -> np.ndarray:
+    if logits:
+        if (faulty := ~np.isfinite(values.max(1))).any():
+            raise ValueError(f"{place} {rows[faulty][0]}: the logits hold NaN, +inf or only -inf")
+        return softmax(values, axis=1)
+    totals, negative = values.sum(1), values.min(1) < 0
+    if (faulty := negative | ~(np.abs(totals - 1) <= SUM_TOLERANCE)).any():
+        at = faulty.argmax()
+        problem = "include a negative number" if negative[at] else f"sum to {totals[at]:.4g}, not 1"
+        raise ValueError(
+            f"{place} {rows[at]}: the probabilities in the columns {listed(names)} {problem}. "
+            "Use --logits for logits, and --keep for a column that is not a class"
+        )
+    values /= totals[:, None]
+    return values
+
+
+def report_scores(scores: Scores, output: Path | None, as_json: bool) -> None:
+    """Write the table to a file, and print JSON if it is asked for. With neither, print the table."""
+    if output:
+        # The byte-order mark tells a spreadsheet that names outside ASCII are UTF-8.
+        texts = (scores.names, scores.kept, *scores.kept.values())
+        encoding = "utf-8" if all(all(map(str.isascii, text)) for text in texts) else "utf-8-sig"
+        with replacing(output) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
+            _write_csv(scores, file)
+        note(f"wrote {output}")
+    if as_json:
+        _write_json(scores, sys.stdout)
+    elif not output:
+        _write_csv(scores, sys.stdout)
+
+
+def _blocks(scores: Scores) -> list[slice]:
+    step = max(_BLOCK_CELLS // len(scores.names), 1)
+    return [slice(start, start + step) for start in range(0, len(scores.probabilities), step)]
+
+
+def _spelled(probabilities: np.ndarray) -> list[str]:
+    """Format each row in one call, which is several times faster than formatting each cell."""
+    template = ",".join(["%.6g"] * probabilities.shape[1])
+    return [template % tuple(row) for row in probabilities.tolist()]
+
+
+def _write_csv(scores: Scores, file: TextIO) -> None:
+    writer, labels = csv.writer(file, lineterminator="\n"), [guard(name) for name in scores.names]
+    writer.writerow([*map(guard, scores.kept), "label", *(PREFIX + name for name in scores.names)])
+    for block in _blocks(scores):
+        values = scores.probabilities[block]
+        text = [map(guard, cells[block]) for cells in scores.kept.values()]
+        rows = zip(*text, map(labels.__getitem__, values.argmax(1).tolist()), _spelled(values), strict=True)
+        writer.writerows([*cells, *numbers.split(",")] for *cells, numbers in rows)
+
+
+def _write_json(scores: Scores, file: TextIO) -> None:
+    """Write the probabilities a block at a time, since as Python lists they would take gigabytes."""
+    labels = [scores.names[label] for label in scores.probabilities.argmax(1).tolist()]
+    head = json.dumps({"format": JSON_FORMAT, "classes": list(scores.names), "labels": labels})
+    file.write(f'{head[:-1]}, "probabilities": [')
+    for block in _blocks(scores):
+        file.write("," * bool(block.start) + ",".join(f"\n[{row}]" for row in _spelled(scores.probabilities[block])))
+    file.write("\n]}\n")

@@ -1,0 +1,161 @@
+"""From the SIGMA argument to a transition and its class names."""
+
+import inspect
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mipll import tasks
+from mipll.cli.cells import listed
+from mipll.cli.sigma_table import read_sigma_table
+from mipll.report.diagnosis import Names, as_names
+from mipll.tasks.formulas import SYMBOLS
+from mipll.tasks.hierarchy import CIFAR10_CLASSES
+from mipll.transitions import Transition
+
+MAX_ARITY = 256
+MAX_CLASSES = 1_000
+_FOLDS: dict[str, Callable[..., Transition]] = {
+    "max": tasks.max_of,
+    "sum": tasks.sum_of,
+    "product": tasks.product_of,
+    "xor": tasks.xor_of,
+}
+_FORMS = (
+    "max:M, sum:M, product:M, xor:M, weighted:10,1, formula:3, parent, "
+    "a function as task.py:sigma, a table (.csv, .tsv, .xlsx) or a Datalog program (.pl, .dl)"
+)
+
+
+class Task(NamedTuple):
+    """σ, each classifier's class names, and the files that they were read from."""
+
+    sigma: Transition
+    names: Names
+    files: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What the options say about σ's positions. Whatever they leave open is empty."""
+
+    counts: list[int]
+    names: list[list[str]]
+    classifiers: list[int] | None
+
+    def classes(self, arity: int | None) -> list[int]:
+        """Return one count per position. A single count stands for all of them, where their number is known."""
+        counts = self.counts or [len(self.names[owner]) for owner in self.classifiers or [0] if owner < len(self.names)]
+        if not counts:
+            raise ValueError("say how many classes σ reads, as --classes 10, or for each position as --classes 10,2,10")
+        if arity is not None and len(counts) not in (1, arity):
+            raise ValueError(f"σ has {arity} positions, but the class counts {counts} are for {len(counts)}")
+        return counts * arity if arity and len(counts) == 1 else counts
+
+
+def load_task(spec: str, classes: str | None, names: Sequence[str] | None, classifiers: str | None) -> Task:
+    """Build σ from the SIGMA argument and the options --classes, --names and --classifiers."""
+    layout = _Layout(
+        _whole_numbers(classes, "--classes", 1, MAX_CLASSES) if classes else [],
+        [[name.strip() for name in group.split(",")] for group in names or ()],
+        _whole_numbers(classifiers, "--classifiers", 0, MAX_ARITY) if classifiers else None,
+    )
+    path, files = Path(spec), [Path(spec)]
+    if python := re.fullmatch(r"(.+\.py)(?::(\w+))?", spec):
+        files = [Path(python[1])]
+        sigma, found = _from_python(files[0], python[2] or "sigma", layout)
+    elif path.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
+        table, found, owners = read_sigma_table(path, layout.classifiers, layout.names)
+        sigma = Transition.from_table(table, [len(found[owner]) for owner in owners], classifiers=owners)
+    elif path.suffix.lower() in (".pl", ".dl", ".datalog", ".problog"):
+        sigma, found = _from_datalog(path, layout), []
+    else:
+        (sigma, found), files = _built_in(spec, layout), []
+    values = sigma.values  # This refuses a σ whose results are too many to list, which every command needs.
+    if layout.counts and layout.classes(sigma.arity) != list(sigma.classes):
+        raise ValueError(f"--classes is {classes}, but {spec} sets its own class counts, {list(sigma.classes)}")
+    if layout.classifiers:
+        sigma = Transition(sigma.diagram, values, layout.classifiers)
+    return Task(sigma, as_names(layout.names or found or None, sigma), tuple(files))
+
+
+def _built_in(spec: str, layout: _Layout) -> tuple[Transition, list[list[str]]]:
+    name, _, argument = spec.lower().partition(":")
+    if spec.lower() == "parent":
+        return tasks.smallest_parent(), [list(CIFAR10_CLASSES)]
+    if name not in (*_FOLDS, "weighted", "formula") or not argument:
+        raise ValueError(f"{spec!r} is not a σ. Give {_FORMS}")
+    count = layout.classes(None)[:1] if layout.counts or layout.names else []
+    if name == "weighted":
+        if not re.fullmatch(rf"-?\d+(\.\d+)?(,-?\d+(\.\d+)?){{0,{MAX_ARITY - 1}}}", argument):
+            raise ValueError(f"{spec!r} must list one weight per position, as in weighted:10,1")
+        return tasks.weighted_sum([Fraction(weight) for weight in argument.split(",")], *count), []
+    if not argument.isdecimal() or not 1 <= int(argument) <= MAX_ARITY:
+        raise ValueError(f"in {spec!r}, the number of positions must be from 1 to {MAX_ARITY}, as in {name}:3")
+    if name == "formula":
+        return tasks.formula_of(int(argument)), [list(SYMBOLS)]
+    return _FOLDS[name](int(argument), *count), []
+
+
+def _from_python(path: Path, name: str, layout: _Layout) -> tuple[Transition, list[list[str]]]:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        # What the user's code prints must not mix with the result.
+        with redirect_stdout(sys.stderr):
+            module = _run(path)
+            if not callable(function := module.get(name)):
+                defined = [key for key, value in module.items() if inspect.isfunction(value)]
+                raise ValueError(f"{path} has no function or Transition {name!r}. It has {listed(defined) or 'none'}")
+            names, counts = module.get("names", []), module.get("classes", [])
+            names = [list(names)] if len(names) and isinstance(names[0], str) else list(names)
+            if isinstance(function, Transition):
+                return function, names
+            counts = [counts] if isinstance(counts, int) else list(counts)
+            layout = replace(layout, counts=layout.counts or counts, names=layout.names or names)
+            return Transition.from_function(function, layout.classes(_arity(function))), names
+    finally:
+        sys.path.remove(folder)
+
+
+def _run(path: Path) -> dict[str, Any]:
+    try:
+        return runpy.run_path(str(path), run_name=path.stem)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+def _arity(function: Callable[..., Any]) -> int | None:
+    parameters = inspect.signature(function).parameters.values()
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        return None
+    return sum(each.default is each.empty and each.kind is not each.VAR_KEYWORD for each in parameters)
+
+
+def _from_datalog(path: Path, layout: _Layout) -> Transition:
+    from mipll.datalog import Program
+
+    program = Program.read(path)
+    text = re.sub(r"%.*", "", path.read_text(encoding="utf-8-sig"))
+    positions = re.findall(r"\blabel\s*\(\s*(\w+)", text)
+    # A program that numbers every position it reads has said how many there are.
+    numbered = positions and all(position.isdecimal() and int(position) < MAX_ARITY for position in positions)
+    arity = max(map(int, positions)) + 1 if numbered and len(layout.classes(None)) == 1 else None
+    return Transition.from_datalog(program, layout.classes(arity))
+
+
+def _whole_numbers(text: str, option: str, least: int, most: int) -> list[int]:
+    cells = [cell.strip() for cell in text.split(",")]
+    if len(cells) > MAX_ARITY or not all(cell.isdecimal() and least <= int(cell) <= most for cell in cells):
+        raise ValueError(f"{option} takes whole numbers from {least} to {most:,}, separated by commas, not {text!r}")
+    return [int(cell) for cell in cells]

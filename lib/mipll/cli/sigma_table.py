@@ -1,0 +1,89 @@
+"""σ as a table: a column of labels for each position, and a column of results."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from mipll.cli.cells import Vocabulary, as_decimal, fold, listed
+from mipll.cli.tables import open_table, require_header
+
+RESULT_NAMES = ("s", "target", "result")
+
+
+def read_sigma_table(
+    path: Path, classifiers: Sequence[int] | None, names: Sequence[Sequence[str]]
+) -> tuple[dict[tuple[int, ...], Hashable], list[list[str]], list[int]]:
+    """Return σ as a mapping, each classifier's class names, and each position's classifier.
+
+    The results are in the column named s, target or result, or else in the last. An empty result means undefined.
+    """
+    table = open_table(path, RESULT_NAMES)
+    require_header(table)
+    has_name = any(fold(name) in RESULT_NAMES for name in table.header)
+    result = table.find(*RESULT_NAMES) if has_name else table.named[-1]
+    if not (positions := [column for column in table.named if column != result]):
+        raise ValueError(f"{path} needs a column of labels for each of σ's positions, and then a column of results")
+    rows, (results, *columns), _ = table.read([result, *positions])
+    for column, cells in zip(positions, columns, strict=True):
+        if (cells == "").any():
+            raise ValueError(f"{table.place(rows[cells == ''][0], column)}: the label is empty")
+
+    meaning = _meanings(cell for cells in columns for cell in cells)
+    members = [{meaning[cell] for cell in set(cells)} for cells in columns]
+    owners = list(classifiers or _share(members))
+    if len(owners) != len(positions) or set(owners) != set(range(max(owners) + 1)):
+        raise ValueError(f"--classifiers must give each of the {len(positions)} label columns a number, from 0 up")
+    classes: dict[int, set[Any]] = defaultdict(set)
+    for owner, labels in zip(owners, members, strict=True):
+        classes[owner] |= labels
+    found = [_ordered(classes[owner], names[owner] if owner < len(names) else ()) for owner in range(len(classes))]
+    indexes = [{label: index for index, label in enumerate(found[owner])} for owner in owners]
+
+    value_of, first_seen = _meanings(filter(None, results)), {}
+    sigma: dict[tuple[int, ...], Hashable] = {}
+    for row, cell, *vector in zip(rows, results, *columns, strict=True):
+        key = tuple(index[meaning[label]] for index, label in zip(indexes, vector, strict=True))
+        first_seen.setdefault(key, row)
+        if sigma.setdefault(key, value_of.get(cell)) != value_of.get(cell):
+            raise ValueError(
+                f"{path}, row {row}: σ({', '.join(vector)}) is {cell}, but {sigma[key]} in row {first_seen[key]}"
+            )
+    return sigma, [[str(label) for label in group] for group in found], owners
+
+
+def _meanings(cells: Iterable[str]) -> dict[str, Any]:
+    """Map cells to numbers or to text. Spellings that differ only in case or spaces get the first one's meaning."""
+    meanings: dict[str, Any] = {}
+    first: dict[str, str] = {}
+    for cell in dict.fromkeys(cells):
+        # A code such as 007 is a name.
+        if (number := as_decimal(cell)) is None or (cell.isdecimal() and cell != str(number)):
+            meanings[cell] = first.setdefault(fold(cell), cell)
+        else:
+            meanings[cell] = int(number) if Fraction(number).denominator == 1 else float(number)
+    return meanings
+
+
+def _share(members: list[set[Any]]) -> list[int]:
+    """Give one classifier to the columns that hold the same labels, or have a name that is not a number in common."""
+    owners = list(range(len(members)))
+    for at, labels in enumerate(members):
+        for earlier, other in enumerate(members[:at]):
+            if labels == other or any(isinstance(label, str) for label in labels & other):
+                owners = [owners[earlier] if owner == owners[at] else owner for owner in owners]
+    return list(map(list(dict.fromkeys(owners)).index, owners))
+
+
+def _ordered(labels: set[Any], names: Sequence[str]) -> list[Any]:
+    """Sort a classifier's labels. Where --names lists the table's own names, follow it, so that none is renamed."""
+    ordered = sorted(labels, key=lambda label: (1, fold(label)) if isinstance(label, str) else (0, label))
+    if not names:
+        return ordered
+    found = list(map(Vocabulary(ordered).meanings, names))
+    if sorted(found) == [[index] for index in range(len(ordered))]:
+        return [ordered[index] for (index,) in found]
+    if any(isinstance(label, str) for label in ordered):
+        raise ValueError(f"--names lists {listed(names)}, but the table's classes are {listed(ordered)}")
+    return ordered

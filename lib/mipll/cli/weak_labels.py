@@ -1,0 +1,127 @@
+"""Files of weak labels, and of class ratios."""
+
+import json
+import os
+import zipfile
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mipll.cli.cells import Vocabulary, as_float, listed
+from mipll.cli.tables import Table, open_table
+
+TARGET_NAMES = ("s", "target")
+RATIO_TOLERANCE = 0.02
+
+
+def read_targets(path: Path, values: Sequence[Hashable], column: str | None, sheet: str | None) -> np.ndarray:
+    """Return each sample's index into `values`, from a table or an .npz."""
+    if path.suffix.lower() == ".npz":
+        array = read_array(path, [column] if column else TARGET_NAMES)
+        if array.ndim != 1 or not len(array):
+            raise ValueError(f"{path}: σ's results must have shape [samples], not {list(array.shape)}")
+        return _encode(array.astype(str), values, ",", lambda at: f"{path}, sample {at}")
+    table, target = open_weak_labels(path, values, column, sheet)
+    cells = table.read([target])
+    return encode_column(table, target, cells.rows, cells.text[0], values)
+
+
+def open_weak_labels(
+    path: Path, values: Sequence[Hashable], column: str | None, sheet: str | None
+) -> tuple[Table, int]:
+    """Return a table and its column of σ's results."""
+    wanted = [column] if column else TARGET_NAMES
+    table = open_table(path, wanted, sheet=sheet)
+    try:
+        return table, table.find(*wanted)
+    except ValueError as error:
+        if column:
+            raise
+        if len(table.named) > 1:
+            raise ValueError(f"{error}. Name the column of σ's results with --column") from None
+    if Vocabulary(values).meanings(first := table.header[table.named[0]]):
+        raise ValueError(
+            f"{path}, row {table.header_row}: {first!r} is a result of σ. Add a header above it, such as s"
+        )
+    return table, table.named[0]
+
+
+def encode_column(
+    table: Table, column: int, rows: np.ndarray, cells: np.ndarray, values: Sequence[Hashable]
+) -> np.ndarray:
+    # Where semicolons separate the cells, a point may well separate thousands.
+    marks = ",." if table.delimiter == ";" else ","
+    return _encode(cells, values, marks, lambda at: table.place(rows[at], column))
+
+
+def _encode(cells: np.ndarray, values: Sequence[Hashable], marks: str, place: Callable[[int], str]) -> np.ndarray:
+    codes, distinct = pd.factorize(cells)
+    meanings = list(map(Vocabulary(values, group_marks=marks).meanings, map(str, distinct)))
+    faulty = np.flatnonzero(np.array([len(found) != 1 for found in meanings])[codes])
+    if not len(faulty):
+        return np.array(meanings, dtype=np.int64)[codes, 0]
+    cell, found = str(cells[faulty[0]]), meanings[codes[faulty[0]]]
+    if found:
+        problem = f"{cell!r} could mean {' or '.join(str(values[index]) for index in found)}. Write it as one of those"
+    elif cell:
+        problem = f"σ cannot produce {cell!r}. It produces {listed([str(value) for value in values[:13]])}"
+    else:
+        problem = "the cell is empty. Fill it in, or remove the row"
+    others = f" ({len(faulty):,} of the {len(cells):,} samples have a fault)" if len(faulty) > 1 else ""
+    raise ValueError(f"{place(int(faulty[0]))}: {problem}{others}")
+
+
+def read_array(path: Path, names: Sequence[str]) -> np.ndarray:
+    """Return an .npy file's array, or the one array of an .npz that has one of these names. Nothing is unpickled."""
+    try:
+        with path.open("rb") as file:
+            content = np.load(file, allow_pickle=False)
+            if isinstance(content, np.ndarray):
+                return content
+            if len(found := [name for name in content.files if name in names]) == 1:
+                return content[found[0]]
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} is not a NumPy file of numbers or strings; objects are never loaded") from error
+    raise ValueError(f"{path} needs one array named {' or '.join(names)}, but has {listed(content.files)}")
+
+
+def read_ratios(source: str, names: Sequence[str], classifier: int = 0) -> np.ndarray:
+    """Return ratios in the order of `names`. A source that names its classes may list them in any order."""
+    if source == "uniform":
+        return np.full(len(names), 1 / len(names))
+    cells = source.split(";") if ";" in source else source.replace(",", " ").split()
+    if cells and not np.isnan(ratios := np.array([as_float(cell) for cell in cells])).any():
+        given = [str(label) for label in range(len(ratios))]
+    elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a long list with a typing error)
+        given, ratios = _read_ratio_file(Path(source), classifier)
+    else:
+        raise ValueError(f"--ratios {source!r} is not uniform, a list of numbers such as 0.2,0.8, or a file")
+    if len(ratios) != len(names):
+        raise ValueError(f"--ratios has {len(ratios)} values, but there are {len(names)} classes: {listed(names)}")
+    if (ratios < 0).any() or not abs(ratios.sum() - 1) <= RATIO_TOLERANCE:
+        raise ValueError(f"--ratios must not be negative and must sum to 1, but they sum to {ratios.sum():.4g}")
+    return ratios[_order(given, names)] / ratios.sum()
+
+
+def _read_ratio_file(path: Path, classifier: int) -> tuple[list[str], np.ndarray]:
+    if path.suffix.lower() != ".json":
+        table = open_table(path, ["ratio"])
+        cells = table.read([table.find("class")], [table.find("ratio")])
+        return cells.text[0].tolist(), cells.numbers[:, 0]
+    try:
+        rows = [row for row in json.loads(path.read_bytes())["classes"] if row["classifier"] == classifier]
+        return [str(row["class"]) for row in rows], np.array([float(row["ratio"]) for row in rows])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is not the output of `mipll ratios --json`") from error
+
+
+def _order(given: list[str], names: Sequence[str]) -> list[int]:
+    """Match classes by name. Where one side only numbers them, its numbers are places in the other's list."""
+    places = [str(label) for label in range(len(names))]
+    for ours, theirs in ((names, given), (places, given), (names, places)):
+        found = list(map(Vocabulary(theirs).meanings, ours))
+        if sorted(found) == [[index] for index in range(len(names))]:
+            return [index for (index,) in found]
+    raise ValueError(f"--ratios is for the classes {listed(given)}, but the classes here are {listed(names)}")

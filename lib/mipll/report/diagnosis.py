@@ -1,0 +1,159 @@
+"""Three questions about a user's σ and data, answered as plain data for commands, pages and notebooks."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import stats
+
+from mipll import theory
+from mipll.mitigation import estimate_ratios
+from mipll.mitigation.positions import class_counts
+from mipll.report.extras import needing
+from mipll.transitions import Transition
+
+Names = tuple[tuple[str, ...], ...]
+
+DIGITS = 6
+MISFIT_LEVEL = 0.001
+_CONDITIONS: dict[str, tuple[Callable[[Transition], theory.Verdict], str]] = {
+    "m_unambiguity": (theory.m_unambiguity, "Can the labels be learned under every distribution?"),
+    "multi_unambiguity": (theory.multi_unambiguity, "Does an error of any one classifier show in the result?"),
+    "one_unambiguity": (theory.one_unambiguity, "Is there a position where every single error shows?"),
+    "small_ambiguity": (theory.small_ambiguity, "Do the guarantees of ordinary partial label learning apply?"),
+}
+
+
+def as_names(names: Sequence[Any] | None, sigma: Transition) -> Names:
+    """Return each classifier's class names, from one list, one list for each, or by default the classes' numbers."""
+    counts = class_counts(sigma)
+    if names is None:
+        names = [range(count) for count in counts]
+    groups = tuple(tuple(map(str, group)) for group in ([names] if isinstance(names[0], str) else names))
+    if (given := [len(group) for group in groups]) != counts:
+        raise ValueError(f"σ's classifiers have {counts} classes, but the names are for {given}")
+    for group in groups:
+        if "" in group or len(set(group)) < len(group):
+            raise ValueError(f"each class needs a name of its own, but the names are {list(group)}")
+    return groups
+
+
+def learnability(sigma: Transition, names: Sequence[Any] | None = None) -> dict[str, Any]:
+    """Check the conditions that apply to σ. Each witness is two label vectors, by name, that give one result."""
+    names = as_names(names, sigma)
+    main = "m_unambiguity" if len(names) == 1 else "multi_unambiguity"
+    conditions = [_condition(name, sigma, names) for name in (main, "one_unambiguity", "small_ambiguity")]
+    unambiguous, fast = (condition["holds"] for condition in conditions[:2])
+    guaranteed = bool(unambiguous) and len(names) == 1 and theory.risk_bound(sigma, 0) < 1
+    if guaranteed:
+        summary = "σ is learnable: a classifier that gets σ right gets the labels right. "
+        summary += "Its errors fall as fast as its errors on σ." if fast else "Some classes may need far more data."
+    elif unambiguous and len(names) > 1:
+        summary = "σ is learnable unless two classifiers go so wrong that their errors cancel."
+    elif unambiguous is False:
+        summary = "σ alone does not guarantee learning: on some data, a classifier gets σ right and the labels wrong."
+    else:
+        summary = "These checks give no guarantee for σ."
+    readers = f"one classifier of {len(names[0])} classes"
+    if len(names) > 1:
+        readers = f"{len(names)} classifiers, of {' and '.join(str(len(group)) for group in names)} classes"
+    numbered = "; ".join(", ".join(f"{label} = {name}" for label, name in enumerate(group)) for group in names)
+    return {
+        "description": f"σ has M = {sigma.arity}, {len(sigma.values):,} possible results, and {readers}.",
+        "arity": sigma.arity,
+        "classifiers": list(sigma.classifiers),
+        "names": [list(group) for group in names],
+        "legend": "" if names == as_names(None, sigma) else f"The classes are numbered {numbered}.",
+        "conditions": conditions,
+        "guaranteed": guaranteed,
+        "summary": summary,
+    }
+
+
+def _condition(name: str, sigma: Transition, names: Names) -> dict[str, Any]:
+    check, question = _CONDITIONS[name]
+    row = {"name": name, "question": question, "holds": None, "witness": None, "example": None}
+    try:
+        verdict = check(sigma)
+    except ValueError as error:  # σ is past this check's size limit, but the other checks still say something.
+        return row | {"explanation": f"Not checked: {error}."}
+    row |= {"holds": verdict.holds, "explanation": repr(verdict)}
+    if verdict.holds:
+        return row
+    vectors = verdict.witness[0] if name == "one_unambiguity" else verdict.witness
+    if name == "m_unambiguity":
+        vectors = [[label] * sigma.arity for label in vectors]
+    witness = [[names[owner][y] for owner, y in zip(sigma.classifiers, vector, strict=True)] for vector in vectors]
+    result = sigma(*vectors[0])
+    calls = " and ".join(f"σ({', '.join(vector)})" for vector in witness)
+    return row | {"witness": witness, "example": f"{calls} are both {'undefined' if result is None else result}."}
+
+
+def label_ratios(
+    sigma: Transition, targets: Any, names: Sequence[Any] | None = None, *, confidence: float = 0.95, **options: Any
+) -> dict[str, Any]:
+    """Estimate the hidden label ratios, and say when not to trust them. The options are those of `estimate_ratios`."""
+    names = as_names(names, sigma)
+    estimate = estimate_ratios(sigma, targets, confidence=confidence, **options)
+    rows: list[dict[str, Any]] = [
+        {"classifier": owner, "class": name} for owner, group in enumerate(names) for name in group
+    ]
+    columns = {"ratio": estimate.ratios, "lower": estimate.lower, "upper": estimate.upper}
+    for key, vectors in (columns | {"alternative": estimate.alternative}).items():
+        if isinstance(vectors, tuple):
+            vectors = torch.cat(vectors)
+        for at, row in enumerate(rows):
+            row[key] = None if vectors is None else round(float(vectors[at]), DIGITS)
+    warnings = []
+    if not estimate.identifiable:
+        warnings.append(
+            f"The ratios are not identifiable ({estimate.reason}): the alternative ratios explain these weak labels "
+            "just as well, and the intervals do not allow for that."
+        )
+    if absent := [row["class"] for row in rows if row["ratio"] == 0]:
+        warnings.append(
+            f"No weak label calls for the classes {', '.join(absent)}, so their ratio is 0. They may only be rare: "
+            "a smoothing of 0.5 allows for that."
+        )
+    if _misfits(sigma, torch.as_tensor(targets), estimate.ratios) and not options.get("smoothing"):
+        warnings.append(
+            "No ratios explain these weak labels well. The labels within a sample may depend on each other, or σ may "
+            "be wrong; either way the estimate is biased."
+        )
+    summary = {"samples": len(targets), "identifiable": estimate.identifiable, "confidence": confidence}
+    return summary | {"classes": rows, "warnings": warnings}
+
+
+def _misfits(sigma: Transition, targets: torch.Tensor, ratios: Any) -> bool:
+    """Run Pearson's test of independent labels, with the rare results pooled. A partial σ is not tested."""
+    if sum(sigma.counts().values()) < math.prod(sigma.classes):
+        return False
+    vectors = ratios if isinstance(ratios, tuple) else (ratios,)
+    expected = len(targets) * sigma.distribution([vectors[owner][None] for owner in sigma.classifiers])[0].numpy()
+    observed, common = np.bincount(targets.cpu(), minlength=len(expected)), expected >= 5
+    statistic = ((observed - expected)[common] ** 2 / expected[common]).sum()
+    statistic += (observed - expected)[~common].sum() ** 2 / max(expected[~common].sum(), 5)
+    # Counting no fitted parameters errs on the side of silence.
+    return bool(stats.chi2.sf(statistic, common.sum() + 1) < MISFIT_LEVEL)
+
+
+def require_one_classifier(sigma: Transition) -> None:
+    if (count := len(set(sigma.classifiers))) > 1:
+        raise ValueError(f"class bounds need a σ with one classifier, but this one has {count}")
+
+
+def class_bounds(
+    sigma: Transition, ratios: Any, partial_risk: float, names: Sequence[Any] | None = None
+) -> dict[str, Any]:
+    """Enclose each class's largest risk. Both ends are rounded outwards, so that they stay true."""
+    require_one_classifier(sigma)
+    with needing("cvxpy", "bounds", "class bounds"):
+        bounds = theory.class_risk_bound(sigma, ratios, partial_risk)
+    ends = np.floor(bounds.lower * 1e3) / 1e3, np.ceil(bounds.upper * 1e3) / 1e3
+    rows = [
+        {"classifier": 0, "class": name, "ratio": round(float(ratio), DIGITS), "can_reach": low, "at_most": high}
+        for name, ratio, low, high in zip(as_names(names, sigma)[0], ratios, *np.array(ends).tolist(), strict=True)
+    ]
+    return {"partial_risk": partial_risk, "classes": rows}

@@ -1,0 +1,106 @@
+"""Figures of a user's own σ: its pre-images, the estimated ratios, the class bounds and trained accuracies."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from mipll.report import style
+from mipll.transitions import Transition
+
+MAX_TICKS = 60
+_LEGEND: dict[str, Any] = {"loc": "outside lower center", "ncols": 2}
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def ratios(result: dict[str, Any]) -> Figure:
+    """Draw a result of `label_ratios`, a bar for each class."""
+    rows = pd.DataFrame(result["classes"])
+    figure, axes = _class_figure(rows)
+    axes.barh(rows.index, rows["ratio"], color=style.SKY, label="estimate")
+    if rows["lower"].notna().all():
+        level = f"{100 * result['confidence']:g}% interval"
+        axes.hlines(rows.index, rows["lower"], rows["upper"], color=style.BLACK, label=level)
+    if not result["identifiable"]:
+        axes.plot(rows["alternative"], rows.index, "D", color=style.RED, label="ratios that fit as well")
+    axes.set(xlabel="hidden label ratio")
+    figure.legend(**_LEGEND)
+    return figure
+
+
+def bounds(result: dict[str, Any]) -> Figure:
+    """Draw a result of `class_bounds`, a bar for each class."""
+    figure, axes = _class_figure(pd.DataFrame(result["classes"]))
+    _draw_bounds(axes, result)
+    figure.legend(**_LEGEND)
+    return figure
+
+
+def exploration(sigma: Transition, result: dict[str, Any]) -> Figure:
+    """Draw σ's pre-images, the ratios in a result of `class_bounds`, and its bounds."""
+    figure, (sizes, shares, risks) = style.new_figure(1, 3, width=9.5, height=3.3, width_ratios=[1.5, 1, 1.3])
+    counts, rows = sigma.counts(), pd.DataFrame(result["classes"])
+    sizes.bar(range(len(counts)), list(counts.values()), color=style.GREY)
+    shown = range(0, len(counts), -(-len(counts) // 10))
+    sizes.set_xticks(shown, [str(sigma.values[at]) for at in shown])
+    sizes.set(xlabel="result s", ylabel="label vectors", title="Pre-images")
+    sizes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    shares.barh(rows.index, rows["ratio"], color=style.SKY)
+    shares.set(xlabel="ratio", title="Hidden labels")
+    _draw_bounds(risks, result)
+    risks.set(title="Class bounds")
+    for axes in (shares, risks):
+        _name_classes(axes, rows)
+    figure.legend(**_LEGEND | {"loc": "outside lower right"})
+    return figure
+
+
+def accuracies(runs: pd.DataFrame) -> Figure:
+    """Draw the `accuracy` of each `method` and `class`: the mean as a bar, and each `seed` as a dot."""
+    figure, axes = style.new_figure()
+    methods = runs.groupby("method", sort=False)
+    for index, (method, group) in enumerate(methods):
+        width, means = 0.8 / methods.ngroups, group.groupby("class")["accuracy"].mean()
+        shift = (index + 0.5) * width - 0.4
+        axes.bar(means.index + shift, 100 * means, width, color=style.COLOURS[index], label=method)
+        axes.plot(group["class"] + shift, 100 * group["accuracy"], ".", color=style.BLACK, markersize=3)
+    axes.set(xlabel="class", ylabel="test accuracy (%)", xticks=np.unique(runs["class"]), ylim=(0, 103))
+    axes.set(title=f"Mean of {runs['seed'].nunique()} seeds, with a dot for each")
+    figure.legend(**_LEGEND | {"ncols": methods.ngroups})
+    return figure
+
+
+def _draw_bounds(axes: Axes, result: dict[str, Any]) -> None:
+    rows = pd.DataFrame(result["classes"])
+    axes.barh(rows.index, rows["at_most"], color=style.ORANGE, label="proven bound")
+    axes.plot(
+        rows["can_reach"], rows.index, "o", color=style.BLACK, clip_on=False, label="some classifier reaches this"
+    )
+    axes.set(xlim=(0, 1), xlabel=f"class risk at partial risk {result['partial_risk']:g}")
+
+
+def _class_figure(rows: pd.DataFrame) -> tuple[Figure, Axes]:
+    figure, axes = style.new_figure(width=5.5, height=1.3 + 0.22 * min(len(rows), MAX_TICKS))
+    _name_classes(axes, rows)
+    return figure, axes
+
+
+def _name_classes(axes: Axes, rows: pd.DataFrame) -> None:
+    names: Sequence[str] = [textwrap.fill(name, 28, max_lines=1, placeholder="…") for name in rows["class"]]
+    if rows["classifier"].any():
+        names = [f"{name} (classifier {owner})" for name, owner in zip(names, rows["classifier"], strict=True)]
+    step = -(-len(names) // MAX_TICKS)
+    axes.set_yticks(rows.index[::step], names[::step], parse_math=False)
+    axes.set(ylabel="class", ylim=(len(names) - 0.4, -0.6))
+    axes.grid(False, axis="y")

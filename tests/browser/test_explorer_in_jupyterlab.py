@@ -1,0 +1,97 @@
+"""Drive the explorer in a real JupyterLab, with the Chromium on PATH or the one that MIPLL_CHROMIUM names."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.browser
+
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "16_explorer.ipynb"
+PATIENCE = 180  # seconds
+QUIET_CHROMIUM = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture
+def notebook_url(tmp_path):
+    """Serve a copy of the notebook on a loopback port, with settings of its own."""
+    shutil.copy(NOTEBOOK, tmp_path)
+    folders = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTERLAB_WORKSPACES_DIR", "JUPYTERLAB_SETTINGS_DIR")
+    token = secrets.token_hex()
+    environment = {name: str(tmp_path / f".{name}") for name in (*folders, "JUPYTER_DATA_DIR", "IPYTHONDIR")}
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+        *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    log = tmp_path / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | environment | {"JUPYTER_TOKEN": token}, stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while "is running at" not in log.read_text():
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        (record,) = Path(environment["JUPYTER_RUNTIME_DIR"]).glob("jpserver-*.json")
+        yield f"http://127.0.0.1:{json.loads(record.read_text())['port']}/lab/tree/{NOTEBOOK.name}?token={token}"
+    finally:
+        server.terminate()
+        server.wait(PATIENCE)
+
+
+@pytest.fixture
+def page():
+    chromium = os.environ.get("MIPLL_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "install Chromium, or set MIPLL_CHROMIUM to its path"
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
+        page = browser.new_page(viewport={"width": 1300, "height": 2000})
+        page.set_default_timeout(PATIENCE * 1000)
+        yield page
+        browser.close()
+
+
+def test_the_controls_change_the_verdicts_and_bounds(notebook_url, page, tmp_path):
+    page.goto(notebook_url)
+    page.get_by_text("| Idle").wait_for()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
+
+    explorer = page.locator(".mipll-explorer")
+    picture, bounds = explorer.locator("img"), explorer.get_by_text("Bounds on the classes' risks")
+
+    def slide(description, value):
+        label = page.get_by_text(description, exact=True).and_(page.locator("label"))
+        readout = explorer.locator(".widget-slider", has=label).locator(".widget-readout")
+        readout.fill(str(value))
+        readout.press("Enter")
+
+    expect(explorer).to_contain_text("max of 2, with 5 classes")
+    expect(explorer).to_contain_text("σ is not 1-unambiguous")
+    expect(picture).not_to_have_js_property("naturalWidth", 0)
+    page.screenshot(path=tmp_path / "explorer.png")
+
+    slide("classes", 2)
+    # Only (0, 0) shows an error e on class 0 of a max, so R_P = r² (1 - (1 - e)²), and at r = 1/2, e = 0.04.
+    expect(bounds).to_contain_text("0.02: 0.04,")
+    first_picture = picture.get_attribute("src")
+    slide("1", 20)
+    expect(bounds).to_contain_text("0.02: 0.29,")  # r = 1/5
+    expect(picture).not_to_have_attribute("src", first_picture)
+
+    explorer.get_by_role("button", name="xor").click()
+    expect(explorer).to_contain_text("σ is not M-unambiguous")
+    expect(bounds).to_contain_text("1.00, 1.00")
+    slide("M", 3)
+    expect(explorer).to_contain_text("xor of 3, with 2 classes. σ is learnable")
+    expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)

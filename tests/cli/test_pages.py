@@ -1,0 +1,43 @@
+"""Run the code and commands of the command line's pages, in order. A block with a title is a file to save."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def follow(page, mipll):
+    variables = {}
+    text = (DOCS / page).read_text(encoding="utf-8")
+    for language, title, body in re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', text, re.M | re.S):
+        if title:
+            Path(title).write_text(body, encoding="utf-8")
+        elif language == "python":
+            exec(body, variables)
+        else:
+            for line in body.splitlines():
+                command, _, redirect = line.partition(" > ")
+                program, *arguments = shlex.split(command)
+                assert (language, program) == ("bash", "mipll")
+                printed = mipll.ok(*arguments).out
+                if redirect:
+                    Path(redirect).write_text(printed, encoding="utf-8")
+    return variables
+
+
+def test_own_sigma(mipll, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    variables = follow("own-sigma.md", mipll)
+    truth = np.array(["zero", "one", "two", "three"])[variables["digits"].target]
+    assert (pd.read_csv("adjusted.csv")["label"] == truth).mean() > 0.8
+    assert variables["loss"] < 0.2
+
+
+def test_cli(mipll):
+    variables = follow("cli.md", mipll)
+    assert variables["logits"].argmax(1).tolist() == [0, 1, 2]
+    assert (pd.read_csv("adjusted.csv")["label"] == variables["hidden"][:, 0]).mean() > 0.8
