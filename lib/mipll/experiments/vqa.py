@@ -158,4 +158,4 @@ def _self_contained(query: Query, facts: Facts, knowledge: Knowledge) -> str:
     below = {SLIDE_CONCEPT} | {fact[1] for fact in knowledge.program.compile(f"is_a(A, {SLIDE_CONCEPT})").answers}
     is_a = tuple(pair for pair in knowledge.ontology.is_a if pair[1] in below)
     excerpt = Knowledge(Ontology(Words(names), Words(()), Words(()), is_a, ()))
-    return problog_text(query, replace(facts, names=facts.names[:, kept]), excerpt)
+    return problog_text(query, Facts(facts.names[:, kept], facts.attributes[:, :0], facts.relations[..., :0]), excerpt)
