@@ -86,6 +86,12 @@ def test_absent_classes_and_the_extreme_risks(arity):
     assert_witnesses_attain_lower(sigma, ratios, bounds)
 
 
+@pytest.mark.parametrize("risk", [1e-9, 1e-11, 1e-300])
+def test_a_tiny_risk_is_still_enclosed(risk):
+    bounds = theory.class_risk_bound(tasks.sum_of(2, classes=3), [0.2, 0.3, 0.5], risk)
+    assert (bounds.lower <= bounds.upper).all() and bounds.upper.max() < 1e-8
+
+
 def test_the_bound_does_not_need_m_unambiguity():
     sigma = Transition.from_function(lambda a, b: a - b, [4, 4])
     assert not theory.m_unambiguity(sigma)

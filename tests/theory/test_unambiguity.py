@@ -68,6 +68,21 @@ def test_family_unambiguity_matches_its_definition(generator):
     assert theory.family_unambiguity(family).holds is (not any(map(failures, family)))
 
 
+@quick
+@given(seeds)
+def test_a_family_is_unambiguous_exactly_when_it_exposes_every_half_misread_spike(generator):
+    truth, member = (Transition.from_table(generator.integers(0, 2, (3, 3))) for _ in range(2))
+    spikes = [theory.spike(truth, gold=i, read_as=j, risk=0.5) for i, j in permutations(range(3), 2)]
+    exposed = all(theory.partial_risk(truth, *spike, assumed=member) > 0 for spike in spikes)
+    assert theory.family_unambiguity([member], truth=truth).holds is exposed
+
+
+def test_an_unambiguous_family_can_undo_a_complete_relabelling():
+    truth, mirror = (tasks.boolean_system([clause], 2) for clause in ("y1 | ~y2", "~y1 | y2"))
+    assert theory.family_unambiguity([truth, mirror])
+    assert theory.partial_risk(truth, [0.5, 0.5], [[0, 1], [1, 0]], assumed=mirror) == 0
+
+
 def test_the_examples_of_the_talk():
     assert theory.m_unambiguity(tasks.sum_of(2)) and theory.m_unambiguity(tasks.product_of(2))
     assert not theory.m_unambiguity(tasks.xor_of(2))
@@ -111,6 +126,7 @@ def test_an_undefined_constant_vector_is_pointed_out():
     division = Transition.from_function(lambda a, b: a * a / b if b else None, [3, 3])
     assert "σ(0, 0) is undefined" in str(theory.m_unambiguity(division))
     assert theory.risk_bound(division, 0.0) == 1
+    assert "does not apply" in str(theory.m_unambiguity(Transition.from_table({(0, 1): 0, (1, 0): 1})))
 
 
 @pytest.mark.parametrize(

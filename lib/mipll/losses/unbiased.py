@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mipll.losses._prepare import prepare_exact
+from mipll.losses._prepare import prepare
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores, dtype_of
 
@@ -29,7 +29,7 @@ def unbiased_loss(logits: Scores, targets: Tensor, sigma: Transition, *, inverse
     >>> unbiased_loss(torch.zeros(1, 2, 2), sigma.encode([0]), sigma, inverses=inverses)  # 2 log 2
     tensor([1.3863])
     """
-    weights, _ = prepare_exact(logits, targets, sigma)
+    _, weights, _ = prepare(logits, targets, sigma, evidence=False)
     matrices = [torch.as_tensor(inverse, dtype=weights.dtype, device=weights.device) for inverse in inverses]
     shapes, expected = [tuple(matrix.shape) for matrix in matrices], [(c, len(sigma.values)) for c in sigma.classes]
     if shapes != expected:

@@ -93,13 +93,13 @@ def _two_proofs_of_one_target(layers: list[walks.Layer]) -> tuple[tuple[int, ...
 
 
 def _verdict(symbol: str, degree: float, vectors: tuple, witness: tuple) -> Ambiguity:
-    gold, other = map(walks.spell, vectors)
+    gold, other = (f"the labels {walks.spell(each)}" if len(each) > 1 else f"the label {each[0]}" for each in vectors)
     if degree >= 1:
-        reason = f"whatever is observed for the labels {gold} could also come from {other}, so it never rules them out."
+        reason = f"whatever is observed for {gold} could also come from {other}, so it never rules that out."
         return Ambiguity(False, witness, f"The ambiguity degree {symbol} is 1", reason, 1.0)
     if degree <= 0:
         return Ambiguity(
             True, None, f"The ambiguity degree {symbol} is 0", "every observation rules out the rest.", 0.0
         )
-    reason = f"at worst, an observation for the labels {gold} rules out {other} with probability {1 - degree:.3g}."
+    reason = f"at worst, an observation for {gold} rules out {other} with probability {1 - degree:.3g}."
     return Ambiguity(True, None, f"The ambiguity degree {symbol} is {degree:.3g}", reason, degree)

@@ -11,6 +11,7 @@ from mipll.transitions import Transition
 
 # How far above the best witness to try for a proof, and whether with the semidefinite relaxation.
 ATTEMPTS = ((1e-4, False), (2e-3, True), (1e-2, True))
+RETRIES = 3
 RESOLUTION = 0.01
 # Covers the rounding of the closed forms.
 SAFETY = 1 + 1e-9
@@ -71,13 +72,14 @@ def by_relaxation(floor: Quadratic, witnesses: Witnesses, label: int, ceiling: f
         return 0.0 if impossible else 1.0
 
     for margin, semidefinite in ATTEMPTS:
-        failed = -1.0
-        while failed < witnesses.errors[label]:
+        for _ in range(RETRIES):
             failed = witnesses.errors[label] + margin
             if failed >= ceiling:
                 return ceiling
             if proves(failed, semidefinite):
                 return float(failed)
+            if witnesses.errors[label] <= failed:
+                break
     while ceiling - (failed := max(failed, witnesses.errors[label])) > RESOLUTION:
         middle = (failed + ceiling) / 2
         failed, ceiling = (failed, middle) if proves(middle, True) else (middle, ceiling)

@@ -78,6 +78,8 @@ def class_risk_bound(sigma: Transition, ratios: Any, partial_risk: float) -> Cla
         upper = np.full(classes, float(classes > 1))
     else:
         upper = _enclose(sigma, ratios, budget, confusions)
+        # A risk read off a matrix, as 1 - H_jj, carries the rounding of a number near 1.
+        upper = np.minimum(upper + np.finfo(float).eps * (upper > 0), 1)
     return ClassBounds(1 - np.einsum("jjj->j", confusions), upper, confusions, budget)
 
 
@@ -138,8 +140,8 @@ def class_risk_certificate(
     >>> from mipll import tasks
     >>> sigma = tasks.sum_of(2, classes=2)
     >>> labels = [[0, 0], [0, 1], [1, 0], [1, 1]] * 100
-    >>> class_risk_certificate(sigma, [0.5, 0.5], labels, sigma.apply(labels)).upper.round(3)
-    array([0.008, 0.008])
+    >>> class_risk_certificate(sigma, [0.5, 0.5], labels, sigma.apply(labels)).upper.round(4)
+    array([0.0075, 0.0075])
     """
     predicted, targets = sigma.apply(predictions).cpu(), torch.as_tensor(targets).cpu()
     if targets.shape != predicted.shape or targets.is_floating_point():

@@ -37,6 +37,8 @@ def m_unambiguity(sigma: Transition) -> Verdict:
         first, second = pair
         collision = walks.spell_collision(sigma, [first] * sigma.arity, [second] * sigma.arity)
         reason = f"{collision}, so on data that hold only {first}s, reading them all as {second}s would go unnoticed."
+        if targets[first] == len(sigma.values):
+            reason = f"{collision}, so the theorem does not apply. class_risk_bound can still bound each class's risk."
         return Verdict(False, pair, "σ is not M-unambiguous", reason)
     reason = f"each of the {classes} labels, repeated at every position, gives a result of its own"
     if targets.max() == len(sigma.values):
@@ -148,8 +150,8 @@ def block_constant_targets(sigma: Transition) -> walks.Layer:
 def family_unambiguity(family: Iterable[Transition], *, truth: Transition | None = None) -> Verdict:
     """Check that, for each σ' in the family and labels i ≠ j, some vector over {i, j} has σ'(vector) ≠ σ(i, …, i).
 
-    This lets a classifier be learned when σ is known only to lie in the family.
-    The witness is (the index of σ', i, j).
+    This lets a classifier be learned when σ is known only to lie in the family, provided that it reads each class
+    rightly some of the time: a member may still undo a complete relabelling. The witness is (the index of σ', i, j).
 
     Args:
         family: The candidates for σ, all with the same positions and classes.
@@ -178,7 +180,7 @@ def family_unambiguity(family: Iterable[Transition], *, truth: Transition | None
                         f"{gold}s alone should give, so it can hide a classifier that reads {gold} as {wrong}."
                     )
                     return Verdict(False, (index, gold, wrong), "The family is ambiguous", reason)
-    reason = f"none of its {len(members)} members can hide a classifier that sometimes reads one label as another."
+    reason = f"none of its {len(members)} members can hide errors on a class that is also read rightly at times."
     return Verdict(True, None, "The family is unambiguous", reason)
 
 

@@ -1,6 +1,7 @@
 """Figures for partial label learning and transition matrices."""
 
 import pandas as pd
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from mipll import theory
@@ -33,7 +34,7 @@ def position_matrices() -> tuple[Figure, pd.DataFrame]:
     for panel, (name, (sigma, ratios)) in zip(axes, EXAMPLES.items(), strict=True):
         reduction = theory.position_matrix(sigma, ratios)
         labels = range(sigma.classes[0])
-        image = panel.imshow(reduction.matrix, aspect="auto", vmin=0, vmax=1, cmap="Blues")
+        image = panel.imshow(reduction.matrix, aspect="auto", norm=PowerNorm(0.5, 0, 1), cmap="Blues")
         step = 1 + len(sigma.values) // 10
         panel.set(title=f"{name}: rank {reduction.rank} of {len(labels)}", xlabel="label y", xticks=labels)
         panel.set_yticks(range(0, len(sigma.values), step), map(str, sigma.values[::step]))
