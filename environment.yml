@@ -1,0 +1,24 @@
+# From the project's root: micromamba create -f environment.yml && micromamba activate mipll && make check
+name: mipll
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - git
+  - make
+  - pip
+  - pytorch-cpu>=2.11 # pytorch-gpu for CUDA
+  - torchvision
+  - cvxpy
+  - dvc
+  - jupyterlab
+  - matplotlib-base
+  - nbval
+  - numba
+  - pandas
+  - papermill
+  - pot
+  - scikit-learn
+  - pip:
+      - --editable .[dev]
