@@ -3,12 +3,14 @@
 import argparse
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
 import yaml
+from traitlets.config import Config
 
 from mipll.files import project_root, write_text
 from mipll.report.outputs import PUBLISH
@@ -25,7 +27,12 @@ def execute(source: Path, destination: Path, parameters: dict[str, Any]) -> None
     known = papermill.inspect_notebook(source)
     if unknown := sorted(set(parameters) - set(known)):
         raise ValueError(f"{source.name} has no parameter {unknown[0]!r}. It has: {', '.join(known)}")
-    executed = papermill.execute_notebook(source, None, parameters, cwd=source.parent, progress_bar=sys.stderr.isatty())
+    with tempfile.TemporaryDirectory() as sockets:
+        # Sockets in a private folder: no other user can reach the kernel, and no two kernels race for a port.
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})
+        executed = papermill.execute_notebook(
+            source, None, parameters, cwd=source.parent, progress_bar=sys.stderr.isatty(), config=config
+        )
     executed.metadata = original.metadata
     for number, cell in enumerate(executed.cells):
         cell.id = f"cell-{number:02}"

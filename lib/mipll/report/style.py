@@ -25,6 +25,7 @@ _SETTINGS: Any = {
     "font.size": 10,
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
     "lines.markersize": 4.5,
     "image.cmap": "cividis",
     "savefig.dpi": 120,
@@ -51,3 +52,9 @@ def plot_spread(axes: Axes, summary: pd.DataFrame, x: str, **options: Any) -> No
     (line,) = axes.plot(summary[x], summary["mean"], **options)
     low, high = summary["mean"] - summary["std"], summary["mean"] + summary["std"]
     axes.fill_between(summary[x], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+
+
+def spread_note(summary: pd.DataFrame) -> str:
+    """Return the words that explain the bands or bars drawn from a table from `summarise`."""
+    least, most = summary["seeds"].min(), summary["seeds"].max()
+    return f"mean ± s.d. of {least}{'' if least == most else f' to {most}'} seeds"

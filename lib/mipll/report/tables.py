@@ -33,9 +33,21 @@ def final(runs: pd.DataFrame) -> pd.DataFrame:
     return history(runs.assign(history=runs["history"].str[-1:]))
 
 
+def by_class(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return one row per given row and `class`, with that class's accuracy as `percent`."""
+    rows = rows.reset_index(drop=True).explode("class_accuracy")
+    columns = {"class": rows.groupby(level=0).cumcount(), "percent": 100 * rows["class_accuracy"].astype(float)}
+    return rows.assign(**columns).reset_index(drop=True)
+
+
 def load_published(name: str) -> pd.DataFrame:
     """Return a table of quoted numbers from data/published, in percent."""
     return pd.read_csv(project_root() / "data" / "published" / f"{name}.csv")
+
+
+def load_benchmark(name: str) -> pd.DataFrame:
+    """Return the timings that benchmarks/<name>.py wrote."""
+    return pd.read_csv(project_root() / "results" / "benchmarks" / f"{name}.csv")
 
 
 def summarise(rows: pd.DataFrame, by: str | Sequence[str], value: str) -> pd.DataFrame:

@@ -1,0 +1,28 @@
+import pandas as pd
+
+from mipll.report import load_published, scaling, speed
+
+
+def run(size, accuracy, supervised=False):
+    return {
+        "supervised": supervised,
+        "augment": False,
+        "epochs": 1,
+        "history": [{"epoch": 1, "accuracy": 0.99, "seconds": 60}],
+        "results": [{"task": "sum", "size": size, "accuracy": accuracy}],
+    }
+
+
+def test_only_weak_runs_are_compared_and_a_size_without_one_stays_empty():
+    rows = scaling.results(pd.DataFrame([run(4, 0.95), run(16, 0.8), run(16, 0.9, True), run(64, 0.6, True)]))
+    published = load_published("peers")
+    assert scaling.standing(rows, published, "sum") == (
+        "Above CTSketch at 4 (+2.8 points). Not above it at 16 (-3.8 points)."
+    )
+    assert scaling.side_by_side(rows, published, "sum")["result %"].fillna("").tolist() == ["95.0", "80.0", "", "", ""]
+
+
+def test_klay_is_judged_by_its_best_circuit():
+    times = {"mipll": 1, "cross-entropy": 0.5, "KLay (chain)": 9, "KLay (tree)": 3, "DeepProbLog": 70, "LeNet step": 20}
+    timings = pd.DataFrame({"case": "SUM-4", "system": list(times), "milliseconds": list(times.values())})
+    assert speed.beside_peers(timings).iloc[0, -3:].tolist() == [3, 70, 5]
