@@ -1,5 +1,8 @@
 """Tables from the records of visual question answering."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -45,6 +48,24 @@ def recall_table(runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def describe(runs: pd.DataFrame) -> str:
+    """Return a sentence on the sizes behind a data set's table."""
+    training = pd.DataFrame(runs["training"].tolist()).mean()
+    test = pd.DataFrame(runs["recall"].explode().tolist()).query("length == 6").mean(numeric_only=True)
+    return (
+        f"trained for {runs['epochs'].max()} epochs on {training['queries']:,.0f} C2 queries about "
+        f"{training['images']:,.0f} images. C6 has {test['queries']:,.0f} queries about {test['images']:,.0f} other "
+        f"images, with {test['mean_objects']:.0f} objects and {test['mean_answers']:.1f} answers on average. "
+        f"Percent, mean ± s.d. of {runs['seed'].nunique()} seeds."
+    )
+
+
+def walk_throughs(runs: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return the examples that the datalog system kept when it learned from answers alone."""
+    kept = runs.query("system == 'datalog' and label_epochs == 0")["walk_throughs"]
+    return [example for examples in kept for example in examples]
+
+
 def tuning_table(runs: pd.DataFrame) -> pd.DataFrame:
     """Return each trial's validation Recall@5, averaged over the lengths, and whether it is its system's best."""
     rows = recall_rows(runs)
@@ -69,7 +90,7 @@ def name_classes(runs: pd.DataFrame) -> pd.DataFrame:
 def accuracy_by_frequency(classes: pd.DataFrame) -> pd.DataFrame:
     """Return the mean per-class accuracy, with and without CAROT, in five equal groups of ranks and over all."""
     edges = np.linspace(0, classes["rank"].max(), _FREQUENCY_GROUPS + 1).round().astype(int)
-    labels = [f"{low + 1}–{high}" for low, high in zip(edges, edges[1:], strict=False)]
+    labels = [f"{low + 1}–{high}" for low, high in pairwise(edges)]
     grouped = classes.assign(ranks=pd.cut(classes["rank"], edges.tolist(), labels=labels).astype(str))
     tested = pd.concat([grouped, classes.assign(ranks="all")]).query("objects > 0")
     tables = []

@@ -51,7 +51,7 @@ class Facts:
 
 
 def has_closed_form(query: Query) -> bool:
-    """Whether `Propagation` is exact: with one branch and at most one hop, an answer's lineage reads each choice once."""
+    """Whether `Propagation` is exact: with one branch and at most one hop, a lineage reads each choice once."""
     return len(query.hops) <= 1 and not any(isinstance(part.source, Junction) for part in query.tree.walk())
 
 

@@ -72,7 +72,7 @@ class Grounding:
         groups: dict[object, list[int]] = defaultdict(list)
         if concepts:
             signatures = np.stack([self._knowledge.names_with([concept]) for concept in concepts], axis=1)
-            for name in np.flatnonzero(signatures.any(axis=1)):
+            for name in np.flatnonzero(signatures.any(axis=1)).tolist():
                 groups[signatures[name].tobytes() if merge_names else name].append(name)
         masses = {ontology.names.classes[group[0]]: names[:, group].sum(1, dtype=float) for group in groups.values()}
 

@@ -31,9 +31,8 @@ def query_rules(query: Query, ontology: Ontology) -> str:
     def define(selection: Selection) -> str:
         match selection.source:
             case Hop(start, relation, reverse):
-                bodies = [
-                    f"{define(start)}(X), relation({'O, X' if reverse else 'X, O'}, {quote(relations.canonical(relation))})"
-                ]
+                pair = "O, X" if reverse else "X, O"
+                bodies = [f"{define(start)}(X), relation({pair}, {quote(relations.canonical(relation))})"]
             case Junction(left, right, union):
                 sides = [f"{define(left)}(O)", f"{define(right)}(O)"]
                 bodies = sides if union else [", ".join(sides)]

@@ -25,11 +25,11 @@ def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFra
         if official.empty
         else "On the official release"
     )
+    talk = (f"{name} {row['C5']:.2f} / {row['C6']:.2f}" for name, row in quoted.iterrows())
     return Claim(
         id="vqar-recall",
         claim="On VQAR, trigger-graph reasoning has a higher Recall@5 than RVC, and RVC than LXMERT.",
-        published="; ".join(f"{name} {row['C5']:.2f} on C5, {row['C6']:.2f} on C6" for name, row in quoted.iterrows())
-        + ".",
+        published=f"Recall@5 on C5 / C6: {', '.join(talk)}.",
         measured=(
             f"{where} (mean of {runs['seed'].nunique()} seeds), C5 / C6: Datalog {_long(datalog)}, our small module "
             f"network {_long(modules)}, our small transformer {_long(transformer)}, no pixels "

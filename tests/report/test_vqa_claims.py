@@ -1,0 +1,75 @@
+import pandas as pd
+import pytest
+
+from mipll.report import load_published
+from mipll.report.claims.vqa import visual_genome_tail, vqar_recall
+from mipll.report.vqa import accuracy_by_frequency, carot_table, name_classes
+
+NONE = pd.DataFrame()
+
+
+def runs(datalog, modules, transformer):
+    """Each system's Recall@5 on C2, and on C5 and C6."""
+    systems = {"datalog": datalog, "module_network": modules, "transformer": transformer, "no_pixels": (50, 50)}
+    return pd.DataFrame(
+        {
+            "grid": "vqa",
+            "seed": 0,
+            "system": system,
+            "label_epochs": 0,
+            "recall": [
+                {"scoring": "model", "length": length, "recall_at_1": 0.0, "recall_at_5": percent / 100}
+                for length, percent in {2: short, 5: long, 6: long}.items()
+            ],
+        }
+        for system, (short, long) in systems.items()
+    )
+
+
+BOTH = runs((90, 88), (85, 75), (80, 60))
+
+
+@pytest.mark.parametrize(
+    ("gqa", "official", "verdict", "words"),
+    [
+        (BOTH, NONE, "partly", "six numbers are untested"),
+        (runs((80, 80), (90, 85), (80, 60)), NONE, "partly", "ordering does not hold"),
+        (runs((99, 80), (75, 75), (80, 60)), NONE, "partly", "does not degrade least"),
+        (runs((90, 70), (85, 75), (80, 60)), NONE, "not reproduced", "ordering does not hold"),
+        (runs((90, 70), (85, 75), (80, 60)), BOTH, "reproduced", "On the official release"),
+        (BOTH, runs((80, 79), (78, 70), (70, 60)), "partly", "On the official release"),
+    ],
+)
+def test_vqar_recall(gqa, official, verdict, words):
+    claim = vqar_recall(gqa, official, load_published("vqar_recall_at_5"))
+    assert claim.verdict == verdict
+    assert words in claim.measured
+
+
+@pytest.mark.parametrize(
+    ("objects", "predicates", "verdict"),
+    [
+        ([100, 20, 10, 5, 1], [50, 9, 8, 7, 5], "reproduced"),
+        ([100, 20, 10, 5, 1], [10, 10, 10, 10, 1], "partly"),
+        ([9, 1, 1, 1, 1], [5, 5, 5, 5, 5], "not reproduced"),
+    ],
+)
+def test_visual_genome_tail(objects, predicates, verdict):
+    counts = pd.DataFrame({"kind": ["object"] * 5 + ["predicate"] * 5, "count": objects + predicates})
+    assert visual_genome_tail(counts).verdict == verdict
+
+
+def test_per_class_accuracy_weighs_classes_equally_and_skips_absent_ones():
+    names = {
+        "frequency": [1, 50, 9, 7, 3],
+        "objects": [1, 8, 0, 0, 1],
+        "correct": [0, 8, 0, 0, 0],
+        "correct_with_carot": [1, 4, 0, 0, 0],
+    }
+    classes = name_classes(pd.DataFrame([{"system": "datalog", "seed": 0, "label_epochs": 0, "names": names}]))
+    assert carot_table(classes)[["plain", "CAROT", "gain"]].to_numpy().tolist() == [
+        ["80.0", "50.0", "-30.0"],
+        ["33.3", "50.0", "16.7"],
+    ]
+    adjusted = accuracy_by_frequency(classes).query("carot")
+    assert dict(zip(adjusted["ranks"], adjusted["mean"], strict=True)) == {"1–1": 50, "4–4": 0, "5–5": 100, "all": 50}
