@@ -73,6 +73,19 @@ def test_records_is_the_baseline_for_an_unbiased_network_and_not_for_a_biased_on
     assert (corrected - plain).abs().max() > 0.1
 
 
+def test_records_trains_the_raw_logits_on_the_proofs_that_the_corrected_ones_choose(setting):
+    model, _, batch = setting
+    raw, scores = model(batch.inputs).log_softmax(2), []
+    for value in SIGMA.values:
+        proofs = torch.tensor(list(SIGMA.proofs(value)))
+        winners = (raw - raw.mean((0, 1)))[:, [0, 1], proofs].sum(2).argmax(1, keepdim=True)
+        scores.append(raw[:, [0, 1], proofs].sum(2).gather(1, winners).exp())
+    expected = nn.functional.binary_cross_entropy(torch.cat(scores, dim=1), torch.eye(3)[batch.targets])
+    losses = RecordsObjective(SIGMA)(model, batch)
+    assert_close(losses.mean().float(), expected)
+    assert_close(gradient(losses, model), gradient(expected, model))
+
+
 def test_debiasing_makes_the_moving_average_of_the_features_neutral(setting):
     model, _, batch = setting
     objective, shifted = RecordsObjective(SIGMA, momentum=0.9), batch._replace(inputs=batch.inputs + 1)

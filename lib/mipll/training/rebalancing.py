@@ -1,9 +1,11 @@
 """Objectives that steer training towards class ratios: the linear program, the projection and RECORDS."""
 
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 from mipll.datasets import Batch, WeakSamples
@@ -11,8 +13,9 @@ from mipll.mitigation import lp_pseudo_labels, project
 from mipll.mitigation.positions import positions_by_classifier, ratios_by_classifier
 from mipll.training.evaluation import predict
 from mipll.training.objectives import Objective
-from mipll.transitions import Transition
+from mipll.transitions import Transition, sweep
 from mipll.transitions.batches import Scores
+from mipll.transitions.semirings import MAX
 
 
 class LinearProgramObjective(Objective):
@@ -98,17 +101,18 @@ class RecordsObjective(Objective):
         finally:
             for hook in hooks:
                 hook.remove()
-        biases, values = [self._bias(head) for head in heads], len(self.sigma.values)
-        corrected = [
-            (scores.detach() - biases[owner]).repeat_interleave(values, 0)
-            for scores, owner in zip(logits, self.sigma.classifiers, strict=True)
-        ]
-        results = torch.arange(values, device=batch.targets.device).repeat(len(batch.targets))
-        proofs = self.sigma.best_proofs(corrected, results).labels.view(len(batch.targets), values, -1)
-        chosen = [scores.double().log_softmax(1).gather(1, proofs[:, :, at]) for at, scores in enumerate(logits)]
-        best = torch.stack(chosen).sum(0)
+        biases = [self._bias(heads[owner]).double()[:, None] for owner in self.sigma.classifiers]
+        raw = [scores.double().log_softmax(1).T for scores in logits]
+        corrected = [scores - bias for scores, bias in zip(raw, biases, strict=True)]
+        best = sweep.forward(self.sigma.diagram, corrected, MAX)
+        # A maximum's derivative in any direction is the winner's own, so this is each chosen proof's raw score.
+        # On first use, torch's forward mode warns of a deprecated call of its own.
+        with torch.no_grad(), forward_ad.dual_level(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            duals = [forward_ad.make_dual(*pair) for pair in zip(corrected, raw, strict=True)]
+            chosen: Any = forward_ad.unpack_dual(sweep.forward(self.sigma.diagram, duals, MAX)).tangent
+        best = (chosen + (best - best.detach())).T
         rejected = best.clamp(max=-torch.finfo(best.dtype).eps).expm1().neg().log()
-        return -torch.where(functional.one_hot(batch.targets, values).bool(), best, rejected).mean(1)
+        return -torch.where(functional.one_hot(batch.targets, best.shape[1]).bool(), best, rejected).mean(1)
 
     @torch.no_grad()
     def debias(self, model: nn.Module) -> None:
