@@ -19,7 +19,7 @@ repro: setup ## Train the core tier, and regenerate every figure, table and verd
 	$(ACTIVE) dvc repro
 
 repro-full: setup ## Also run the full tier, or the grids that GRIDS='pattern' names
-	$(ACTIVE) python -m mipll.experiments --tier full '$(GRIDS)' && dvc repro
+	$(ACTIVE) python -m mipll.experiments --tier full '$(GRIDS)'; status=$$?; dvc repro && exit $$status
 
 figures: setup ## Redraw everything from the committed records, with no data and no training
 	$(ACTIVE) dvc repro --single-item --force $$(dvc stage list --name-only | grep -v '^train')

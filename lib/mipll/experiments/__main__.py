@@ -5,9 +5,10 @@ import os
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
-from mipll.experiments.grid import TIERS, load_grids
-from mipll.experiments.runner import run_grid
+from mipll.experiments.grid import TIERS, Grid, load_grids
+from mipll.experiments.runner import GridError, run_grid
 from mipll.files import project_root, write_text
 
 
@@ -27,21 +28,33 @@ def main() -> None:
     for threshold in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
         os.environ.setdefault(threshold, str(2**27))
     try:
-        grids = {
-            name: grid for name, grid in load_grids(arguments.params).items() if arguments.tier in (None, grid.tier)
-        }
-        for pattern in arguments.grids:
-            if not any(fnmatch(name, pattern) for name in grids):
-                raise ValueError(f"there is no grid {pattern!r}. Choose from: {', '.join(grids)}")
-        for name, grid in grids.items():
-            if any(fnmatch(name, pattern) for pattern in arguments.grids):
-                records = run_grid(grid, root / "results", **options)
-                # Git ignores the stamp, so DVC retrains on a fresh clone instead of trusting the committed records.
-                write_text(root / "results" / "store" / f"{name}.done", f"{len(records)} runs\n")
+        grids = _chosen(arguments.params, arguments.grids, arguments.tier)
+        failures = [failure for grid in grids if (failure := _run(grid, root / "results", options))]
     except ValueError as error:
-        sys.exit(f"error: {error}")
+        failures = [str(error)]
     except KeyboardInterrupt:
         sys.exit("Interrupted. Finished runs are kept: the same command goes on from here.")
+    if failures:
+        sys.exit("\n".join(f"error: {failure}" for failure in failures))
+
+
+def _chosen(params: Path, patterns: list[str], tier: str | None) -> list[Grid]:
+    grids = {name: grid for name, grid in load_grids(params).items() if tier in (None, grid.tier)}
+    for pattern in patterns:
+        if not any(fnmatch(name, pattern) for name in grids):
+            raise ValueError(f"there is no grid {pattern!r}. Choose from: {', '.join(grids)}")
+    return [grid for name, grid in grids.items() if any(fnmatch(name, pattern) for pattern in patterns)]
+
+
+def _run(grid: Grid, results: Path, options: dict[str, Any]) -> str | None:
+    """Return why a grid failed, if it did, so that missing data for one does not stop the others."""
+    try:
+        records = run_grid(grid, results, **options)
+    except GridError as error:
+        return str(error)
+    # Git ignores the stamp, so DVC retrains on a fresh clone instead of trusting the committed records.
+    write_text(results / "store" / f"{grid.name}.done", f"{len(records)} runs\n")
+    return None
 
 
 if __name__ == "__main__":

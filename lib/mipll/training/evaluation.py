@@ -23,19 +23,19 @@ def predict(network: nn.Module, images: Tensor, *, batch_size: int = 256) -> Ten
 
 
 def evaluate(model: PerPosition, samples: WeakSamples, hidden: Tensor, sigma: Transition) -> dict[str, Any]:
-    """Measure a model on held-out samples and their [samples, arity] hidden labels. See `score`."""
+    """Measure a model on held-out samples and their [samples, arity] hidden labels.
+
+    Returns:
+        `partial_accuracy`, and the first classifier's `accuracy`, `class_accuracy`, `mean_per_class` and `confusion`.
+        If there are several, `classifiers` lists those four for each.
+    """
     index = samples.index.cpu()
     labels = torch.stack([predict(network, samples.images).argmax(1) for network in model.networks])
     return score(labels[torch.tensor(sigma.classifiers), index], hidden, sigma)
 
 
 def score(predicted: Tensor, hidden: Tensor, sigma: Transition) -> dict[str, Any]:
-    """Compare predicted and hidden labels, both [samples, arity].
-
-    Returns:
-        `partial_accuracy`, the share of samples whose σ is right, and for the first classifier the values of
-        `class_scores`. If there are several, `classifiers` lists those values for each.
-    """
+    """Return `evaluate`'s values for predicted and hidden labels, both [samples, arity]."""
     owners = torch.tensor(sigma.classifiers)
     each = [
         class_scores(predicted[:, owners == owner], hidden[:, owners == owner], count)
