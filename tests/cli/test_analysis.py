@@ -1,5 +1,6 @@
 """`check`, `ratios`, `bound`, `audit` and `query`, and what all commands share."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -76,6 +77,9 @@ def test_a_table_of_names(mipll, write):
         (["broken.py"], "broken.py, line 2: NameError"),
         (["long.py"], "too many"),
         (["twice.csv"], "row 3: σ(0, 0) is 2, but 1 in row 2"),
+        (["gap.csv"], "row 3, column 's': '#DIV/0!' is not a value"),
+        (["notes.csv"], "the column 'note' does not look like labels"),
+        (["numbered.csv"], "the column 'id' does not look like labels"),
         (["bare.csv"], "is not a header"),
     ],
 )
@@ -84,6 +88,9 @@ def test_a_faulty_sigma(mipll, write, arguments, message):
     write("broken.py", "\nundefined\n")
     write("long.py", "from mipll import tasks\nsigma = tasks.addition_of(15)\n")
     write("twice.csv", "a,b,s\n0,0,1\n0,0,2\n")
+    write("gap.csv", "a,b,s\n0,1,0\n1,0,#DIV/0!\n")
+    write("notes.csv", "a,b,s,note\n0,1,1,sure\n1,0,1,unsure\n")
+    write("numbered.csv", "id,a,b,s\n1,0,0,0\n2,0,1,1\n3,1,0,1\n4,1,1,2\n")
     write("bare.csv", "0,1,2\n1,1,3\n")
     assert message in mipll.error("check", *arguments)
 
@@ -108,6 +115,11 @@ def test_ratios_warn(mipll, write, sigma, counts, warning):
     assert (
         warning in mipll.ok("ratios", sigma, write("s.csv", weak_labels(counts)), "--classes", 2, "--bootstrap", 0).err
     )
+
+
+def test_unidentifiable_ratios_still_warn_when_they_are_used(mipll, write):
+    write("r.json", mipll.ok("ratios", "xor:2", write("s.csv", weak_labels([68, 32])), "--bootstrap", 0, "--json").out)
+    assert "not identifiable" in mipll.ok("adjust", write("p.csv", "a,b\n0.5,0.5\n"), "--ratios", "r.json").err
 
 
 def test_bound_encloses_the_closed_form(mipll):
@@ -138,6 +150,12 @@ def test_audit_finds_the_hard_class_and_escapes_its_name(mipll, write):
     page = Path("audit.html").read_text(encoding="utf-8")
     assert "<script" not in page and "&lt;script&gt;" in page
     assert page.count("data:image/png") == 2 and "http:" not in page and str(path.parent) not in page
+
+
+def test_numbers_do_not_wrap_on_a_narrow_screen(mipll, write, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    printed = mipll.ok("audit", "max:2", write("s.csv", weak_labels([36, 64])), "--classes", 2, "--bootstrap", 5).out
+    assert len(re.findall(r"0\.\d{4}–0\.\d{4}", printed)) == 2
 
 
 def test_audit_of_several_classifiers_leaves_out_the_bounds(mipll, write):

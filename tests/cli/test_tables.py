@@ -90,7 +90,7 @@ def test_workbooks(tmp_path, write):
     assert read_targets(path, DIGITS, "s", None).tolist() == [9, 4, 7]
     book.copy_worksheet(sheet).append([None, 4, "#DIV/0!"])
     book.save(path)
-    with pytest.raises(ValueError, match="'March', 'March Copy'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'March', 'March Copy'.*--sheet"):
         read_targets(path, DIGITS, "s", None)
     assert read_targets(path, DIGITS, "s", "March").tolist() == [9, 4, 7]
     with pytest.raises(ValueError, match="row 8, column 'S'"):
@@ -123,7 +123,7 @@ def test_what_a_cell_means(values, cell, meant):
 
 
 def test_an_ambiguous_number_is_refused(write):
-    with pytest.raises(ValueError, match="row 2.*'1.000' could mean 1 or 1000"):
+    with pytest.raises(ValueError, match=r"row 2.*'1.000' could mean 1 or 1000"):
         read_targets(write("s.csv", "id;s\n1;1.000\n"), [1, 1000], None, None)
 
 

@@ -114,7 +114,7 @@ def test_an_interrupted_run_can_go_on(mipll, features, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(fitting, "train", interrupted)
         status, _, message = mipll("train", *TASK, "pairs.npz", "--epochs", 5)
-    assert status != 0 and "--start-from model.interrupted.safetensors" in message
+    assert status == 130 and "--start-from model.interrupted.safetensors" in message
     assert not Path("model.safetensors").exists()
     short = ("train", *TASK, "pairs.npz", "--epochs", 1)
     assert mipll.json(*short, "--start-from", "model.interrupted.safetensors")["loss"] < mipll.json(*short)["loss"] / 2

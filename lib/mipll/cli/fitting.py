@@ -46,7 +46,7 @@ class Plan:
         loss_named(plan.loss)
         if mitigation == "recipe" and plan.schedule(1) != Schedule(epochs=1):
             raise ValueError("--mitigation recipe sets its own --batch-size and --learning-rate")
-        if mitigation in ("lp", "projection") and plan.schedule(plan.epochs).epochs < 2:
+        if mitigation in ("lp", "projection") and plan.epochs < 2:
             raise ValueError(f"--mitigation {mitigation} spends half its epochs on a warm start, so it needs 2 or more")
         return plan
 
@@ -67,6 +67,8 @@ def hold_out(samples: WeakSamples, share: float, seed: int) -> tuple[WeakSamples
 
 def fit(model: PerPosition, samples: WeakSamples, sigma: Transition, plan: Plan, device: str | None) -> float:
     """Train in place, and return the last epoch's mean loss."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise ValueError("--device cuda needs a CUDA device, and torch finds none")
     options: dict[str, Any] = {"seed": plan.seed, "device": device}
     if plan.mitigation == "recipe":
         recipe = Recipe(augment=_noise(samples.images)) if samples.images.ndim == 2 else Recipe()

@@ -137,8 +137,8 @@ def _new_images(source: Path, column: str | None, sheet: str | None) -> list[Ima
     columns = [table.find(column)] if column else _image_columns(table)
     if len(columns) != 1:
         raise ValueError(f"{source} has {len(columns)} columns of image paths. Name one with --column")
-    rows, paths, _ = table.read(columns)
-    files, index = _listed_images(table, columns, rows, paths)
+    cells = table.read(columns)
+    files, index = _listed_images(table, columns, cells.rows, cells.text)
     return [files[at] for at in index[:, 0]]
 
 

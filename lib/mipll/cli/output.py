@@ -57,8 +57,12 @@ def print_table(columns: Mapping[str, Sequence[str]]) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for heading, cells in columns.items():
-        numeric = heading != "class" and all(cell[:1].isdecimal() for cell in cells)
-        table.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold")
+        if heading != "class" and all(cell[:1].isdecimal() for cell in cells):
+            # On a narrow screen the heading wraps, and a number never does.
+            width = max(map(len, [*cells, *heading.split()]))
+            table.add_column(Text(heading), justify="right", width=width)
+        else:
+            table.add_column(Text(heading), overflow="fold")
     for row in zip(*columns.values(), strict=True):
         table.add_row(*map(Text, row))
     Console().print(table)

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from mipll.cli import options
 from mipll.cli.output import check_output, note
 
+_BLOCK_ROWS = 20_000
+
 
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model from `mipll train`.")],
@@ -74,24 +76,29 @@ def adjust(
     Example:
       mipll adjust scores.csv --ratios ratios.json --output adjusted.csv
     """
-    import torch
-
     from mipll.cli.scores import read_scores, report_scores
     from mipll.cli.weak_labels import read_ratios
-    from mipll.mitigation import adjust_logits, carot
 
     if method == "logit" and eta is not None:
         raise ValueError("--eta is a setting of CAROT, not of logit adjustment")
     if output:
         check_output(output, [".csv"], [file, Path(ratios)])
     scores = read_scores(file, logits=logits, keep=keep or (), sheet=sheet)
-    shares, before = read_ratios(ratios, scores.names, classifier), torch.from_numpy(scores.probabilities)
+    shares = read_ratios(ratios, scores.names, classifier)
+
+    # Loading torch only now reports a faulty file sooner, and reuses the memory that reading it took.
+    import torch
+
+    from mipll.mitigation import adjust_logits, carot
+
+    before = torch.from_numpy(scores.probabilities)
     if method == "carot":
         after = carot(before, shares, tau, 1.0 if eta is None else eta)
     else:
-        after = adjust_logits(before.log(), shares, tau).softmax(1)
-        # As in CAROT, a row that allows only classes of ratio 0 keeps its scores.
-        stuck = after[:, 0].isnan()
-        after[stuck] = before[stuck]
+        after = before.clone()
+        for block in after.split(_BLOCK_ROWS):
+            adjusted = adjust_logits(block.log(), shares, tau).softmax(1)
+            # As in CAROT, a row that allows only classes of ratio 0 keeps its scores.
+            block.copy_(torch.where(adjusted.isnan(), block, adjusted))
     note(f"{int((after.argmax(1) != before.argmax(1)).sum()):,} of {len(after):,} labels changed")
     report_scores(replace(scores, probabilities=after.numpy()), output, as_json)

@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -28,7 +28,7 @@ class Scores:
 
     probabilities: np.ndarray
     names: Sequence[str]
-    kept: dict[str, Sequence[str]]
+    kept: Mapping[str, Sequence[str] | np.ndarray]
 
 
 def read_scores(path: Path, *, logits: bool, keep: Sequence[str], sheet: str | None) -> Scores:
@@ -50,9 +50,9 @@ def read_scores(path: Path, *, logits: bool, keep: Sequence[str], sheet: str | N
     names = [table.header[column][len(PREFIX) * bool(prefixed) :] for column in columns]
     headings = [f"old_{name}" if fold(name) == "label" else name for name in (table.header[at] for at in kept)]
     probabilities = _as_probabilities(values, logits, rows, f"{path}, row", names)
-    return Scores(
-        probabilities, names, {heading: cells.tolist() for heading, cells in zip(headings, text, strict=True)}
-    )
+    # Packed strings take a fraction of the memory of Python's.
+    packed = [cells.astype(np.dtypes.StringDType()) for cells in text]
+    return Scores(probabilities, names, dict(zip(headings, packed, strict=True)))
 
 
 def _read_array(path: Path, logits: bool) -> Scores:

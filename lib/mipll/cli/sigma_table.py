@@ -1,5 +1,6 @@
 """σ as a table: a column of labels for each position, and a column of results."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
@@ -10,6 +11,7 @@ from mipll.cli.cells import Vocabulary, as_decimal, fold, listed
 from mipll.cli.tables import open_table, require_header
 
 RESULT_NAMES = ("s", "target", "result")
+_MISSING = re.compile(r"nan|n/a|#(n/a|error|name\?|[a-z/0]+!)", re.IGNORECASE)
 
 
 def read_sigma_table(
@@ -26,22 +28,35 @@ def read_sigma_table(
     if not (positions := [column for column in table.named if column != result]):
         raise ValueError(f"{path} needs a column of labels for each of σ's positions, and then a column of results")
     rows, (results, *columns), _ = table.read([result, *positions])
-    for column, cells in zip(positions, columns, strict=True):
-        if (cells == "").any():
-            raise ValueError(f"{table.place(rows[cells == ''][0], column)}: the label is empty")
+    for column, cells in zip([result, *positions], [results, *columns], strict=True):
+        for cell in dict.fromkeys(cells):
+            if _MISSING.fullmatch(cell) or (not cell and column != result):
+                raise ValueError(
+                    f"{table.place(rows[cells == cell][0], column)}: {cell!r} is not a value. "
+                    "Give every label, and leave the result empty where σ is undefined"
+                )
 
     meaning = _meanings(cell for cells in columns for cell in cells)
     members = [{meaning[cell] for cell in set(cells)} for cells in columns]
     owners = list(classifiers or _share(members))
     if len(owners) != len(positions) or set(owners) != set(range(max(owners) + 1)):
         raise ValueError(f"--classifiers must give each of the {len(positions)} label columns a number, from 0 up")
+    for column, owner, labels in zip(positions, owners, members, strict=True):
+        # A column of notes or row numbers would pass for one more position.
+        odd = len(labels) == 1 or positions[0] < result < column or (len(labels) == len(rows) > 3 and len(owners) > 1)
+        if odd and not classifiers and owners.count(owner) == 1:
+            raise ValueError(
+                f"{path}: the column {table.header[column]!r} does not look like labels. "
+                "Remove it, or confirm it by giving --classifiers a number for each column of labels"
+            )
     classes: dict[int, set[Any]] = defaultdict(set)
     for owner, labels in zip(owners, members, strict=True):
         classes[owner] |= labels
     found = [_ordered(classes[owner], names[owner] if owner < len(names) else ()) for owner in range(len(classes))]
     indexes = [{label: index for index, label in enumerate(found[owner])} for owner in owners]
 
-    value_of, first_seen = _meanings(filter(None, results)), {}
+    value_of = _meanings(filter(None, results))
+    first_seen: dict[tuple[int, ...], int] = {}
     sigma: dict[tuple[int, ...], Hashable] = {}
     for row, cell, *vector in zip(rows, results, *columns, strict=True):
         key = tuple(index[meaning[label]] for index, label in zip(indexes, vector, strict=True))
@@ -59,7 +74,7 @@ def _meanings(cells: Iterable[str]) -> dict[str, Any]:
     first: dict[str, str] = {}
     for cell in dict.fromkeys(cells):
         # A code such as 007 is a name.
-        if (number := as_decimal(cell)) is None or (cell.isdecimal() and cell != str(number)):
+        if (number := as_decimal(cell)) is None or re.fullmatch("0[0-9]+", cell):
             meanings[cell] = first.setdefault(fold(cell), cell)
         else:
             meanings[cell] = int(number) if Fraction(number).denominator == 1 else float(number)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -90,7 +90,11 @@ def train(
     saved.save(output)
     note(f"wrote {output}")
     if as_json:
-        result = {"architecture": saved.architecture, "input_shape": saved.input_shape, "training": saved.training}
+        result: dict[str, Any] = {
+            "architecture": saved.architecture,
+            "input_shape": saved.input_shape,
+            "training": saved.training,
+        }
         result |= {"samples": len(samples), "loss": round(final_loss, 6), "partial_accuracy": accuracies[0]}
         return print_json(result | {"held_out_samples": len(held), "held_out_partial_accuracy": accuracies[1]})
     say(f"Trained a {saved.architecture} on {len(samples):,} samples for {epochs} epochs, to loss {final_loss:.4f}.")

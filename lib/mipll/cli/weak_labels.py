@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mipll.cli.cells import Vocabulary, as_float, listed
+from mipll.cli.output import warn
 from mipll.cli.tables import Table, open_table
 
 TARGET_NAMES = ("s", "target")
@@ -111,7 +112,10 @@ def _read_ratio_file(path: Path, classifier: int) -> tuple[list[str], np.ndarray
         cells = table.read([table.find("class")], [table.find("ratio")])
         return cells.text[0].tolist(), cells.numbers[:, 0]
     try:
-        rows = [row for row in json.loads(path.read_bytes())["classes"] if row["classifier"] == classifier]
+        estimate = json.loads(path.read_bytes())
+        rows = [row for row in estimate["classes"] if row["classifier"] == classifier]
+        if estimate.get("identifiable") is False:
+            warn([f"the ratios in {path} are not identifiable: others fit the same weak labels just as well"])
         return [str(row["class"]) for row in rows], np.array([float(row["ratio"]) for row in rows])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is not the output of `mipll ratios --json`") from error

@@ -21,13 +21,20 @@ MAX_SWAP_WORK = 1_000_000_000  # in entries of the pair sweep
 
 
 def audit(
-    sigma: Transition, targets: Any, names: Sequence[Any] | None = None, *, partial_risk: float = 0.01, **options: Any
+    sigma: Transition,
+    targets: Any,
+    names: Sequence[Any] | None = None,
+    *,
+    partial_risk: float = 0.01,
+    bounds: bool = True,
+    **options: Any,
 ) -> dict[str, Any]:
     """Return `label_ratios`' result with σ's conditions, each class's bound and telling samples, and advice.
 
     A class's *telling samples* are the expected number of samples whose result changes if the class is always read as
     the one other class that it best *hides as*. A class is *hard* if it has under 30 of them, or if half of it can be
-    misread within the partial risk. The options are those of `label_ratios`.
+    misread within the partial risk. `bounds=False` leaves out that second test, which takes most of the time. The other
+    options are those of `label_ratios`.
 
     >>> from mipll import tasks
     >>> result = audit(tasks.max_of(2, classes=2), [0] * 10 + [1] * 990)
@@ -47,7 +54,8 @@ def audit(
     except ValueError as error:
         warnings.append(f"The telling samples are left out, since {error}.")
     try:
-        for row, bound in zip(rows, class_bounds(sigma, ratios[0], partial_risk, names)["classes"], strict=True):
+        enclosed = class_bounds(sigma, ratios[0], partial_risk, names)["classes"] if bounds else []
+        for row, bound in zip(rows, enclosed, strict=False):
             row.update(can_reach=bound["can_reach"], at_most=bound["at_most"])
     except (ValueError, ImportError) as error:
         warnings.append(f"The bounds are left out, since {error}.")
@@ -128,7 +136,7 @@ def _advice(result: dict[str, Any]) -> list[str]:
         return [*advice, "Train with the exact semantic loss, which is the default of `mipll train`."]
     counts = [row["telling_samples"] for row in hard if row["telling_samples"]]
     if counts and min(counts) < FEW_SAMPLES:
-        needed = math.ceil(result["samples"] * FEW_SAMPLES / min(counts))
+        needed = math.ceil(result["samples"] * FEW_SAMPLES / min(counts) / 10) * 10
         advice.append(
             f"Collect more: about {needed:,} samples would raise {min(counts)} telling samples to {FEW_SAMPLES}."
         )

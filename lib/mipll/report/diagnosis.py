@@ -74,7 +74,7 @@ def learnability(sigma: Transition, names: Sequence[Any] | None = None) -> dict[
 
 def _condition(name: str, sigma: Transition, names: Names) -> dict[str, Any]:
     check, question = _CONDITIONS[name]
-    row = {"name": name, "question": question, "holds": None, "witness": None, "example": None}
+    row: dict[str, Any] = {"name": name, "question": question, "holds": None, "witness": None, "example": None}
     try:
         verdict = check(sigma)
     except ValueError as error:  # σ is past this check's size limit, but the other checks still say something.

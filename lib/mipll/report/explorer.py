@@ -54,7 +54,7 @@ def view(name: str, arity: int, weights: tuple[float, ...], partial_risk: float)
         colour, mark = ("#009e73", "✓") if condition["holds"] else ("#d55e00", "✗")
         lines.append(f'<b style="color: {colour}">{mark}</b> {html.escape(condition["explanation"])}')
     limits = ", ".join(f"{row['at_most']:.2f}" for row in bounds["classes"])
-    lines.append(f"Bounds on the classes' risks at partial risk {partial_risk:g}: {limits}")
+    lines.append(f"Bounds on the classes' risks, to two decimals, at partial risk {partial_risk:g}: {limits}")
     verdicts = "".join(f'<div style="line-height: 1.4; margin: 0.3em 0">{line}</div>' for line in lines)
     return View(verdicts, diagnosis.png(diagnosis.exploration(sigma, bounds)))
 
@@ -73,7 +73,7 @@ class Explorer:
         self.classes = widgets.IntSlider(len(weights), 2, MAX_CLASSES, description="classes", **calm)
         risks = sorted({0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, partial_risk})
         self.risk = widgets.SelectionSlider(options=risks, value=partial_risk, description="partial risk", **calm)
-        look = {"orientation": "vertical", "readout_format": "g", "layout": {"height": "150px", "width": "48px"}}
+        look = {"orientation": "vertical", "readout_format": ".0f", "layout": {"height": "150px", "width": "48px"}}
         self.weights = [
             widgets.FloatSlider(weight, min=0, max=max(20, *weights), step=1, description=str(label), **look, **calm)
             for label, weight in enumerate([*weights, *[weights[-1]] * (MAX_CLASSES - len(weights))])
