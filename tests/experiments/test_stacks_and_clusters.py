@@ -30,6 +30,13 @@ def test_a_stacked_run_matches_its_solo_run(tmp_path, monkeypatch):
             assert second["accuracy"] == pytest.approx(first["accuracy"], abs=0.02)
 
 
+def test_one_failure_does_not_lose_its_stack(tmp_path):
+    settings = {"task": "max", "samples": 16, "epochs": 1, "test_images": 100, "seed": 0}
+    grid = Grid(name="grid", experiment="digits", settings=settings, vary={"imbalance": [1, 2, 0.5]})
+    with pytest.raises(ValueError, match="1 of 3 runs"):
+        run_grid(grid, tmp_path, jobs=1, stack=3)
+
+
 def test_a_grid_survives_the_death_of_a_worker(tmp_path, monkeypatch):
     log = tmp_path / "log"
     monkeypatch.setenv("TOY_LOG", str(log))

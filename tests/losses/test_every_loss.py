@@ -78,3 +78,10 @@ def test_an_empty_batch_has_no_losses(loss):
 def test_bad_input_is_explained(loss, logits, targets, message):
     with pytest.raises(ValueError, match=message):
         loss(logits, targets, SIGMA)
+
+
+def test_the_backward_pass_reads_no_value_on_the_host(loss):
+    total = loss(random_logits().requires_grad_(), TARGETS, SIGMA).sum()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        total.backward()
+    assert not {"aten::item", "aten::nonzero"} & {event.key for event in profile.key_averages()}

@@ -72,3 +72,9 @@ def test_nan_logits_spoil_only_their_own_sample():
     logits = torch.zeros(2, 2, 10)
     logits[0, 1, 9] = math.nan
     assert semantic_loss(logits, sigma.encode([0, 0]), sigma).isnan().tolist() == [True, False]
+
+
+def test_a_huge_k_is_the_exact_loss_where_proofs_are_few():
+    sigma = tasks.sum_of(2)
+    arguments = (torch.randn(1, 2, 10), sigma.encode([7]), sigma)
+    torch.testing.assert_close(semantic_loss(*arguments, top_k=10**9), semantic_loss(*arguments))

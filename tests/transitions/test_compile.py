@@ -93,3 +93,23 @@ def test_positions_share_a_classifier_by_class_count_unless_told():
 
 def test_a_transition_built_from_a_lambda_can_be_pickled():
     assert pickle.loads(pickle.dumps(tasks.weighted_sum([10, 1])))(4, 2) == 42
+
+
+def test_equal_tensors_are_one_result():
+    assert Transition.from_function(lambda a, b: torch.tensor(a) + b, [10, 10]).values == tuple(range(19))
+    assert len(Transition.from_function(lambda a, b: ("max", torch.tensor([a, b]).max()), [3, 3]).values) == 3
+    sigma = Transition.from_fold(operator.add, torch.tensor(0), [10] * 3)
+    assert sigma.decode(sigma.encode([torch.tensor(5)])) == [sigma(*torch.tensor([1, 2, 2]))] == [5]
+
+
+@pytest.mark.parametrize("tenth", [0.1, np.float32(0.1), torch.tensor(0.1)])
+@pytest.mark.parametrize("wrap", [lambda value: value, lambda value: ("total", value)])
+def test_rounding_is_caught_in_any_float_type_and_inside_tuples(tenth, wrap):
+    with pytest.raises(ValueError, match="rounding"):
+        Transition.from_function(lambda a, b: wrap(tenth * a + tenth * b), [10, 10])
+
+
+@pytest.mark.parametrize("build", [lambda: tasks.sum_of(2, 10**10), lambda: tasks.addition_of(2, 10**5)])
+def test_huge_class_counts_are_refused_before_allocating(build):
+    with pytest.raises(TooLargeError):
+        build()

@@ -1,5 +1,6 @@
 """What happens on the machine that trains: settings in, records out."""
 
+import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -29,10 +30,12 @@ def attempt(
             raise ValueError("a worker has another version of mipll than the caller: install the same on both")
         with _one_thread():
             outcomes = _train(grid, [grid.module.Settings(**settings) for settings in runs.values()], Cache(cache))
-    except ValueError as error:
-        return dict.fromkeys(runs, str(error))
-    except Exception:
-        return dict.fromkeys(runs, traceback.format_exc())
+    except Exception as error:
+        reason = str(error) if isinstance(error, ValueError) else traceback.format_exc()
+        if len(runs) == 1:
+            return dict.fromkeys(runs, reason)
+        print(f"A stack failed, so its runs are trained one by one: {reason}", file=sys.stderr)
+        return {name: attempt(grid, {name: runs[name]}, cache, code, commit, remote)[name] for name in runs}
     device = default_device()
     return {
         name: Record(

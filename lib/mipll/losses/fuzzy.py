@@ -5,6 +5,8 @@ Gödel's logic is a semiring; under the other two, an equivalent formula would g
 The arguments are `semantic_loss`'s. Reference: Serafini and Garcez, arXiv 1606.04422.
 """
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
@@ -47,7 +49,8 @@ def product_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     raised = unpad((weights[..., None] * powers).flatten(2), diagram)
     sums = sweep.backward(diagram, raised, final.repeat_interleave(_SERIES_TERMS, 1), LOG)[0].exp()
     unlisted = sums.view(-1, _SERIES_TERMS) - (listed[..., None] * powers).exp().sum(1)
-    return ((1 - listed.exp()).prod(1) * (-(unlisted / powers).sum(1)).exp()).to(dtype_of(logits))
+    # Tensor.prod looks for zeros on the host in its backward pass, which would stall a GPU.
+    return (reduce(torch.mul, (1 - listed.exp()).unbind(1)) * (-(unlisted / powers).sum(1)).exp()).to(dtype_of(logits))
 
 
 def lukasiewicz_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mipll.transitions import Transition
+from mipll.transitions.compile import check_edges
 from mipll.transitions.diagram import UNDEFINED, Diagram
 from mipll.transitions.transducer import Transducer
 from mipll.validation import as_count
@@ -22,7 +23,8 @@ def addition_of(digits: int, classes: int = 10) -> Transition:
     """
     if as_count(digits, "digits") > MAX_DIGITS:
         raise ValueError(f"a number may have {MAX_DIGITS:,} digits, not {digits:,}")
-    labels = np.arange(as_count(classes, "classes", least=2), dtype=np.int32)
+    check_edges(digits * 3 * (as_count(classes, "classes", least=2) + 1) * classes, 2 * digits - 1)
+    labels = np.arange(classes, dtype=np.int32)
     totals = np.arange(2 * classes, dtype=np.int32)[:, None]
     # A state is the carry, then the carry plus one digit, then the column's total.
     column = [

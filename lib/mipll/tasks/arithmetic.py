@@ -6,6 +6,7 @@ from fractions import Fraction
 from numbers import Integral
 
 from mipll.transitions import Transition
+from mipll.transitions.batches import as_list
 from mipll.validation import as_count
 
 
@@ -43,7 +44,9 @@ def weighted_sum(weights: Sequence[float | Fraction], classes: int = 10) -> Tran
     >>> weighted_sum([10, 1])(4, 2), weighted_sum([0.1, 0.2])(1, 1)
     (42, Fraction(3, 10))
     """
-    exact = [int(weight) if isinstance(weight, Integral) else Fraction(str(weight)) for weight in weights]
+    exact = [
+        int(weight) if isinstance(weight, Integral) else Fraction(str(weight)) for weight in as_list(weights, "weights")
+    ]
 
     def step(state: tuple[int, int | Fraction], label: int) -> tuple[int, int | Fraction]:
         position, total = state

@@ -50,6 +50,8 @@ class Schedule:
         as_count(self.batch_size, "batch_size")
         if not isinstance(self.learning_rate, int | float) or not 0 < self.learning_rate < math.inf:
             raise ValueError(f"learning_rate must be a number above 0, such as 0.001, not {self.learning_rate!r}")
+        if not isinstance(self.evaluate_at, Sequence):
+            raise ValueError(f"evaluate_at must be a list of epochs, not {self.evaluate_at!r}")
         if not 0 <= self.decay <= 1:
             raise ValueError(f"decay must be from 0 to 1, not {self.decay}")
 

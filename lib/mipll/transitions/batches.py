@@ -1,7 +1,7 @@
 """Conversion between the batch-first tensors that users hold and the layout of the sweep."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mipll.transitions.compile import check_labels
 from mipll.transitions.diagram import Diagram
+from mipll.transitions.values import unwrapped
 
 Scores = Tensor | Sequence[Tensor]
 """[batch, arity, classes], or one [batch, classes] tensor per position."""
@@ -63,6 +64,14 @@ def unpad(weights: Tensor, diagram: Diagram) -> list[Tensor]:
 
 def dtype_of(scores: Scores) -> torch.dtype:
     return scores.dtype if isinstance(scores, Tensor) else scores[0].dtype
+
+
+def as_list(items: Any, name: str) -> list[Any]:
+    """Return the plain values in any container."""
+    items = items.tolist() if hasattr(items, "tolist") else items
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise ValueError(f"{name} must be a list, as in [{items!r}]")
+    return [unwrapped(item) for item in items]
 
 
 def as_labels(labels: Any, classes: Sequence[int]) -> Tensor:

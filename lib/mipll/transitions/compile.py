@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from mipll.transitions.diagram import UNDEFINED, Diagram, Layer, reduce
+from mipll.transitions.values import Numbering, check_rounding, sorted_order, unwrapped
 
 MAX_VECTORS = 2_000_000
 MAX_STEPS = 2_000_000
@@ -30,7 +30,7 @@ def compile_function(function: Callable[..., Hashable], classes: Sequence[int]) 
             f"σ has about 10^{math.log10(vectors):.1f} label vectors, and at most {MAX_VECTORS:,} are enumerated. "
             "Write it with Transition.from_fold, which reads one label at a time."
         )
-    values = _Numbering()
+    values = Numbering()
     leaves = np.empty(vectors, dtype=np.int32)
     for row, labels in enumerate(itertools.product(*map(range, classes))):
         try:
@@ -51,12 +51,12 @@ def compile_table(table: Mapping[tuple[int, ...], Hashable], classes: Sequence[i
     layers: list[Layer] = []
     for position, count in enumerate(classes):
         width = int(states.max()) + 1
-        _check_edges(sum(layer.size for layer in layers) + width * count, position)
+        check_edges(sum(layer.size for layer in layers) + width * count, position)
         edges, states = np.unique(states * count + vectors[:, position], return_inverse=True)
         layer = np.full(width * count, UNDEFINED, dtype=np.int32)
         layer[edges] = np.arange(len(edges))
         layers.append(layer.reshape(width, count))
-    values = _Numbering()
+    values = Numbering()
     targets = np.full(len(vectors) + 1, UNDEFINED, dtype=np.int32)
     for state, (labels, value) in zip(states, table.items(), strict=True):
         try:
@@ -73,7 +73,8 @@ def compile_fold(
     finish: Callable[[Any], Hashable] | None,
 ) -> Compiled:
     """Follow a fold's states layer by layer. The step is called once per state and label, however many layers."""
-    states = _Numbering()
+    _check_steps(max(classes), 0)
+    states = Numbering()
     states.items.append(start)
     successors = np.empty((0, max(classes)), dtype=np.int32)
     known = np.empty(0, dtype=np.int32)  # per state, how many labels' successors are filled in
@@ -81,18 +82,14 @@ def compile_fold(
     layers: list[Layer] = []
     steps = edges = 0
     for position, count in enumerate(classes):
-        if len(known) < len(states.items):
-            known = np.pad(known, (0, 2 * len(states.items) - len(known)))
-            successors = np.pad(successors, ((0, len(known) - len(successors)), (0, 0)))
+        known = np.pad(known, (0, len(states.items) - len(known)))
         pending = np.flatnonzero(known[frontier] < count)
         steps += int((count - known[frontier[pending]]).sum())
         edges += len(frontier) * count
-        _check_edges(edges, position)
-        if steps > MAX_STEPS:
-            raise TooLargeError(
-                f"by position {position} the fold needs more than {MAX_STEPS:,} distinct (state, label) steps. "
-                "Give Transition.from_fold a state that remembers less."
-            )
+        check_edges(edges, position)
+        _check_steps(steps, position)
+        if len(successors) < len(known):
+            successors = np.pad(successors, ((0, 2 * len(known) - len(successors)), (0, 0)))
         for row, state in zip(pending.tolist(), frontier[pending].tolist(), strict=True):
             for label in range(known[state], count):
                 try:
@@ -103,7 +100,7 @@ def compile_fold(
         layer, frontier = _renumber(successors[frontier, :count], len(states.items))
         layers.append(layer)
 
-    values = _Numbering()
+    values = Numbering()
     targets = np.full(len(frontier) + 1, UNDEFINED, dtype=np.int32)
     for row, state in enumerate(frontier.tolist()):
         try:
@@ -119,26 +116,8 @@ def check_labels(labels: Any, classes: Sequence[int]) -> None:
     if not isinstance(labels, tuple) or len(labels) != len(classes):
         raise ValueError(f"a label vector must be a tuple of {len(classes)} labels, not {labels!r}")
     for position, (label, count) in enumerate(zip(labels, classes, strict=True)):
-        if not isinstance(label, Integral) or not 0 <= int(label) < count:
+        if not isinstance(unwrapped(label), Integral) or not 0 <= int(label) < count:
             raise ValueError(f"in {labels}, position {position} must hold a class from 0 to {count - 1}")
-
-
-class _Numbering:
-    """Gives equal items one number, in order of first sight."""
-
-    def __init__(self) -> None:
-        self.items: list[Hashable] = []
-        self._numbers: dict[Hashable, int] = {}
-
-    def number(self, item: Hashable) -> int:
-        if item is None:
-            return UNDEFINED
-        number = self._numbers.setdefault(item, len(self.items))
-        if number == len(self.items):
-            if item != item:
-                raise ValueError("the result is NaN; return None where σ is undefined")
-            self.items.append(item)
-        return number
 
 
 def _renumber(table: Layer, states: int) -> tuple[Layer, Layer]:
@@ -162,34 +141,23 @@ def _prefix(layers: Sequence[Layer], state: int) -> tuple[int, ...]:
 def _finish(layers: list[Layer], values: list[Any], *, merge: bool = True) -> Compiled:
     if not values:
         raise ValueError("σ is undefined (None) on every label vector")
-    order = _sorted_order(values)
-    _check_rounding(values[index] for index in order)
+    order = sorted_order(values)
+    check_rounding(values)
     targets = np.append(np.argsort(order), UNDEFINED).astype(np.int32)
     layers = [*layers[:-1], targets[layers[-1]]]
     diagram = reduce(layers, len(values)) if merge else Diagram(tuple(layers), len(values))
     return diagram, tuple(values[index] for index in order)
 
 
-def _sorted_order(values: list[Any]) -> list[int]:
-    with suppress(TypeError):  # values of mixed types stay in order of first sight
-        return sorted(range(len(values)), key=values.__getitem__)
-    return list(range(len(values)))
+def _check_steps(steps: int, position: int) -> None:
+    if steps > MAX_STEPS:
+        raise TooLargeError(
+            f"by position {position} the fold needs more than {MAX_STEPS:,} distinct (state, label) steps. "
+            "Give Transition.from_fold a state that remembers less."
+        )
 
 
-def _check_rounding(values: Iterable[Any]) -> None:
-    """Refuse float results that differ only by rounding, which would silently split one target in two."""
-    floats = sorted(value for value in values if isinstance(value, float | Integral))
-    for low, high in itertools.pairwise(floats):
-        if not (isinstance(low, float) or isinstance(high, float)):
-            continue
-        if math.isclose(low, high, rel_tol=1e-13):
-            raise ValueError(
-                f"σ returns both {low!r} and {high!r}, which differ only by rounding. "
-                "Compute with fractions.Fraction, or round the result, so that equal results are one target."
-            )
-
-
-def _check_edges(edges: int, position: int) -> None:
+def check_edges(edges: int, position: int) -> None:
     if edges > MAX_EDGES:
         raise TooLargeError(
             f"by position {position} the diagram has more than {MAX_EDGES:,} edges. "

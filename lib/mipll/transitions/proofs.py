@@ -1,5 +1,6 @@
 """Walks through a swept diagram that pick out proofs: the label vectors that give a target."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,8 +9,11 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import sweep
+from mipll.transitions.compile import TooLargeError
 from mipll.transitions.diagram import UNDEFINED, Diagram
 from mipll.transitions.semirings import LOG, MAX
+
+MAX_PROOFS = 1_000_000
 
 
 class Proofs(NamedTuple):
@@ -25,11 +29,13 @@ class Proofs(NamedTuple):
 
 
 def best(diagram: Diagram, weights: Sequence[Tensor], final: Tensor, k: int) -> Proofs:
-    """Return the k best proofs by a beam search.
+    """Return the k best proofs, or one per label vector if those are fewer, by a beam search.
 
     The beam ranks each prefix by its best completion, which a sweep in `MAX` gives exactly. A prefix that falls off
     the beam is therefore beaten by k whole proofs, and the search is exact.
     """
+    if min(k, math.prod(len(weight) for weight in weights)) > MAX_PROOFS:
+        raise TooLargeError(f"at most {MAX_PROOFS:,} proofs per sample can be listed, not {k:,}")
     with torch.no_grad():
         suffixes = sweep.backward(diagram, weights, final, MAX)
     batch = final.shape[1]
@@ -45,9 +51,6 @@ def best(diagram: Diagram, weights: Sequence[Tensor], final: Tensor, k: int) -> 
         parents = (kept // len(weight))[:, :, None].expand(-1, -1, labels.shape[2])
         labels = torch.cat([labels.gather(1, parents), (kept % len(weight))[:, :, None]], dim=2)
     scores = scores + final.T.gather(1, states)
-    missing = k - scores.shape[1]
-    scores = torch.constant_pad_nd(scores, (0, missing), MAX.zero)
-    labels = torch.constant_pad_nd(labels, (0, 0, 0, missing))
     return Proofs(labels.masked_fill((scores == MAX.zero)[:, :, None], UNDEFINED), scores)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from mipll.transitions.batches import Scores, as_labels, stack
+from mipll.transitions.batches import Scores, as_labels, as_list, stack
 from mipll.transitions.compile import TooLargeError, check_labels
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.likelihood import Problem
@@ -61,7 +61,7 @@ class Transducer(Transition):
 
     def encode(self, values: Iterable[Any]) -> Tensor:
         rows, largest = [], self(*[self._base - 1] * self.arity)
-        for sample, value in enumerate(values.tolist() if hasattr(values, "tolist") else values):
+        for sample, value in enumerate(as_list(values, "values")):
             if not isinstance(value, Integral) or not 0 <= int(value) <= largest:
                 raise ValueError(f"σ cannot produce {value!r}, seen in sample {sample}")
             digits, rest = [], int(value)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,17 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import proofs, sweep
-from mipll.transitions.batches import Scores, as_labels, check_targets, dtype_of, stack, to_weights, unpad, unstack
+from mipll.transitions.batches import (
+    Scores,
+    as_labels,
+    as_list,
+    check_targets,
+    dtype_of,
+    stack,
+    to_weights,
+    unpad,
+    unstack,
+)
 from mipll.transitions.compile import check_labels, compile_fold, compile_function, compile_table
 from mipll.transitions.diagram import UNDEFINED, Diagram
 from mipll.transitions.likelihood import Problem, log_likelihood, posterior
@@ -148,7 +159,7 @@ class Transition:
     def encode(self, values: Iterable[Any]) -> Tensor:
         """Return the targets of σ's results, as a LongTensor."""
         targets = []
-        for sample, value in enumerate(values.tolist() if hasattr(values, "tolist") else values):
+        for sample, value in enumerate(as_list(values, "values")):
             try:
                 targets.append(self._targets[tuple(value) if isinstance(value, list) else value])
             except (KeyError, TypeError):
@@ -158,9 +169,9 @@ class Transition:
 
     def decode(self, targets: Any) -> list[Any]:
         """Return the results that targets stand for, with None for -1."""
-        indices = torch.as_tensor(targets).tolist()
+        indices = as_list(targets, "targets")
         for sample, target in enumerate(indices):
-            if not isinstance(target, int) or not UNDEFINED <= target < len(self.values):
+            if not isinstance(target, Integral) or not UNDEFINED <= int(target) < len(self.values):
                 raise ValueError(f"target {target} of sample {sample} is not from 0 to {len(self.values) - 1}")
         return [None if target == UNDEFINED else self.values[target] for target in indices]
 
@@ -193,6 +204,8 @@ class Transition:
         Where a target has fewer than k possible proofs, the rest have labels -1 and log-probability -inf.
         """
         labels, scores = proofs.best(*self._pose(log_probabilities, targets).for_sweep(), as_count(k, "k"))
+        labels = torch.constant_pad_nd(labels, (0, 0, 0, k - scores.shape[1]), UNDEFINED)
+        scores = torch.constant_pad_nd(scores, (0, k - scores.shape[1]), -torch.inf)
         return Proofs(self._by_position(labels, 2), scores.to(dtype_of(log_probabilities)))
 
     def sample(

@@ -37,7 +37,7 @@ def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame, samples: int) ->
         published=f"At 100 epochs {_describe(quoted)}.",
         measured=(
             f"With top-1 BCE on {samples} pairs, a size matched to the talk's figure, {_describe(baseline)} "
-            f"(mean of {last['seed'].nunique()} seeds, {last['epoch'].max()} epochs). "
+            f"(each class averaged over {last['seed'].nunique()} seeds, {last['epoch'].max()} epochs). "
             f"The gap is {_gap(exact):.0f} points with the exact loss, "
             f"and {_gap(_by_class(runs, 'top1_bce', largest)):.0f} with top-1 BCE on {largest:,} pairs."
         ),

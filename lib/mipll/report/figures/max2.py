@@ -10,6 +10,13 @@ LOSSES = {"top1_bce": "top-1 BCE", "semantic": "exact loss"}
 _CLASS_AXES = {"xticks": range(10), "xlabel": "class", "ylim": (-3, 103)}
 
 
+def matched_size(runs: pd.DataFrame, published: pd.DataFrame, loss: str) -> int:
+    """Return the sample size at which a loss's final mean accuracy per class is nearest the published one."""
+    quoted = published[published["epoch"] == published["epoch"].max()]["accuracy"].mean()
+    means = 100 * final(runs[runs["loss"] == loss]).groupby("samples")["mean_per_class"].mean()
+    return int((means - quoted).abs().idxmin())
+
+
 def class_accuracy(runs: pd.DataFrame, published: pd.DataFrame, samples: int) -> tuple[Figure, pd.DataFrame]:
     """Draw the talk's figure, and beside it ours under each loss at one sample size."""
     figure, axes = style.new_figure(1, 3, height=3.4, sharey=True)
@@ -34,7 +41,7 @@ def size_sweep(runs: pd.DataFrame, published: pd.DataFrame) -> tuple[Figure, pd.
     quoted = published[published["epoch"] == published["epoch"].max()]["accuracy"]
     measures = {
         "mean": ("Mean accuracy per class", "%", quoted.mean()),
-        "gap": ("Best class minus worst class", "points", quoted.max() - quoted.min()),
+        "gap": ("Best class minus worst class, within each run", "points", quoted.max() - quoted.min()),
     }
     figure, axes = style.new_figure(1, 2)
     tables = []
