@@ -60,8 +60,10 @@ def pool_boxes(tokens: Tensor, boxes: Tensor) -> Tensor:
 
 @cache
 def _backbone() -> nn.Module:
-    from transformers import AutoModel
-
+    try:
+        from transformers import AutoModel
+    except ImportError as error:
+        raise ImportError("a photo's features need transformers: pip install '.[vision]'") from error
     return AutoModel.from_pretrained(BACKBONE).eval()
 
 
