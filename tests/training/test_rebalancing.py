@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from mipll import tasks
 from mipll.datasets import Batch, LabelledImages, draw
-from mipll.losses import hard_em_loss, semantic_loss, top1_bce_loss
+from mipll.losses import hard_em_loss, semantic_loss
 from mipll.models import PerPosition
 from mipll.training.rebalancing import LinearProgramObjective, ProjectionObjective, RecordsObjective
 
@@ -61,29 +61,21 @@ def test_the_projection_pulls_the_mean_prediction_to_the_ratios(setting):
     assert_close(by_bias / 2, expected, atol=0.01, rtol=0)
 
 
-def test_records_is_the_baseline_for_an_unbiased_network_and_not_for_a_biased_one(setting):
+def test_records_follows_the_exact_gradient_for_an_unbiased_network(setting):
     model, _, batch = setting
-    head = model.networks[0].head
-    head.bias.data -= model(batch.inputs).mean((0, 1)).detach()
-    assert_close(
-        RecordsObjective(SIGMA)(model, batch).float(), top1_bce_loss(model(batch.inputs), batch.targets, SIGMA)
-    )
-    head.bias.data += torch.tensor([0.0, 0, 2])
-    corrected, plain = RecordsObjective(SIGMA)(model, batch), top1_bce_loss(model(batch.inputs), batch.targets, SIGMA)
-    assert (corrected - plain).abs().max() > 0.1
+    model.networks[0].head.bias.data -= model(batch.inputs).mean((0, 1)).detach()
+    exact = semantic_loss(model(batch.inputs), batch.targets, SIGMA)
+    assert_close(gradient(RecordsObjective(SIGMA)(model, batch), model), gradient(exact, model))
 
 
-def test_records_trains_the_raw_logits_on_the_proofs_that_the_corrected_ones_choose(setting):
+def test_records_trains_the_raw_logits_on_proofs_weighted_by_the_corrected_ones(setting):
     model, _, batch = setting
-    raw, scores = model(batch.inputs).log_softmax(2), []
-    for value in SIGMA.values:
+    raw, expected = model(batch.inputs).log_softmax(2), []
+    for scores, value in zip(raw, SIGMA.decode(batch.targets), strict=True):
         proofs = torch.tensor(list(SIGMA.proofs(value)))
-        winners = (raw - raw.mean((0, 1)))[:, [0, 1], proofs].sum(2).argmax(1, keepdim=True)
-        scores.append(raw[:, [0, 1], proofs].sum(2).gather(1, winners).exp())
-    expected = nn.functional.binary_cross_entropy(torch.cat(scores, dim=1), torch.eye(3)[batch.targets])
-    losses = RecordsObjective(SIGMA)(model, batch)
-    assert_close(losses.mean().float(), expected)
-    assert_close(gradient(losses, model), gradient(expected, model))
+        weights = (scores - raw.mean((0, 1)))[[0, 1], proofs].sum(1).softmax(0)
+        expected.append(-weights @ scores[[0, 1], proofs].sum(1))
+    assert_close(RecordsObjective(SIGMA)(model, batch), torch.stack(expected))
 
 
 def test_debiasing_makes_the_moving_average_of_the_features_neutral(setting):

@@ -17,6 +17,7 @@ STEPS = {
     "oversampling + view information": (("augmented", "none"), ("recommended", "none"), True),
     "projection: no prior → estimated": (("projection(none)", "none"), ("projection(estimated)", "none"), True),
     "projection: no prior → true": (("projection(none)", "none"), ("projection(true)", "none"), True),
+    "exact loss → RECORDS": (("exact", "none"), ("RECORDS", "none"), True),
     "CAROT on SL": (("SL", "none"), ("SL", "CAROT"), True),
     "CAROT on SL, true ratios": (("SL", "none"), ("SL", "CAROT(true)"), True),
     "CAROT on the recipe": (("recommended", "none"), ("recommended", "CAROT"), True),
@@ -101,11 +102,7 @@ def targets_summary(table: pd.DataFrame) -> str:
         f"{(table['accuracy'] > table['best published']).sum()}, over 20 points above our SL in "
         f"{(table['gain over SL'] > 20).sum()}, and above the exact loss's mean per class in "
         f"""{(table["mean per class"] > table["exact loss's mean per class"]).sum()}."""
-        + (
-            f" Only {full} of the nine cells have full-tier records, so the targets are not settled."
-            if full < 9
-            else ""
-        )
+        + (f" The targets are not settled, as {9 - full} of the nine cells lack full-tier records." if full < 9 else "")
     )
 
 

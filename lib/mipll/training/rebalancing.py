@@ -1,11 +1,9 @@
 """Objectives that steer training towards class ratios: the linear program, the projection and RECORDS."""
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
 from torch.nn import functional
 
 from mipll.datasets import Batch, WeakSamples
@@ -13,9 +11,8 @@ from mipll.mitigation import lp_pseudo_labels, project
 from mipll.mitigation.positions import positions_by_classifier, ratios_by_classifier
 from mipll.training.evaluation import predict
 from mipll.training.objectives import Objective
-from mipll.transitions import Transition, sweep
+from mipll.transitions import Transition
 from mipll.transitions.batches import Scores
-from mipll.transitions.semirings import MAX
 
 
 class LinearProgramObjective(Objective):
@@ -80,11 +77,12 @@ class ProjectionObjective(Objective):
 
 
 class RecordsObjective(Objective):
-    """RECORDS (Hong et al., ICLR 2023) on top of `top1_bce_loss`.
+    """RECORDS (Hong et al., ICLR 2023), with a target's proofs as its candidate set.
 
     The network's output on a moving average of its features measures its bias. The logits less that output's
-    log-softmax choose each result's best proof, and the raw logits are trained on those proofs. Call `debias` after
-    training, so that the model predicts with the corrected logits. Each network needs a linear last layer, `head`.
+    log-softmax give soft labels, the posterior, and the raw logits are trained towards them. Without the correction
+    this follows the exact loss's gradient. Call `debias` after training, so that the model predicts with the corrected
+    logits. Each network needs a linear last layer, `head`.
     """
 
     def __init__(self, sigma: Transition, *, momentum: float = 0.9) -> None:
@@ -101,18 +99,9 @@ class RecordsObjective(Objective):
         finally:
             for hook in hooks:
                 hook.remove()
-        biases = [self._bias(heads[owner]).double()[:, None] for owner in self.sigma.classifiers]
-        raw = [scores.double().log_softmax(1).T for scores in logits]
-        corrected = [scores - bias for scores, bias in zip(raw, biases, strict=True)]
-        best = sweep.forward(self.sigma.diagram, corrected, MAX)
-        # A maximum's derivative in any direction is the winner's own, so this is each chosen proof's raw score.
-        # On first use, torch's forward mode warns of a deprecated call of its own.
-        with torch.no_grad(), forward_ad.dual_level(), warnings.catch_warnings(action="ignore", category=FutureWarning):
-            duals = [forward_ad.make_dual(*pair) for pair in zip(corrected, raw, strict=True)]
-            chosen: Any = forward_ad.unpack_dual(sweep.forward(self.sigma.diagram, duals, MAX)).tangent
-        best = (chosen + (best - best.detach())).T
-        rejected = best.clamp(max=-torch.finfo(best.dtype).eps).expm1().neg().log()
-        return -torch.where(functional.one_hot(batch.targets, best.shape[1]).bool(), best, rejected).mean(1)
+        biases = [self._bias(heads[owner]) for owner in self.sigma.classifiers]
+        corrected = [(scores.detach() - bias).log_softmax(1) for scores, bias in zip(logits, biases, strict=True)]
+        return _cross_entropy(logits, self.sigma.posterior(corrected, batch.targets))
 
     @torch.no_grad()
     def debias(self, model: nn.Module) -> None:

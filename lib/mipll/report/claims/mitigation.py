@@ -61,7 +61,7 @@ def training_mitigation(results: pd.DataFrame) -> Claim:
 def gains_over_20(results: pd.DataFrame) -> Claim:
     results = results[results["benchmark"] != "hwf_distinct"]
     own = _best_gains(results, _paper_methods(results))
-    over_records = _best_gains(results, _paper_methods(results), ("RECORDS", "none"))
+    over_records = _best_gains(results, [*_paper_methods(results), ("RECORDS", "CAROT")], ("RECORDS", "none"))
     recipe = _best_gains(results, [("recommended", "none")]).iloc[0]
     published = load_published("mitigation").assign(tier="published", seed=0, mean_per_class=0.0, cell="")
     quoted = _best_gains(published, _paper_methods(published), ("SL", "none")).iloc[0]
@@ -108,12 +108,12 @@ def _describe(points: pd.Series) -> str:
 
 
 def _paper_methods(results: pd.DataFrame) -> list[Method]:
+    """RECORDS + CAROT is left out: it weighs all proofs, so its gain over SL is mostly the exact loss's."""
     methods = results[["training", "test_time"]].drop_duplicates().itertuples(index=False)
     return [
         (training, test_time)
         for training, test_time in methods
-        if (training.startswith("LP") and test_time != "CAROT(true)")
-        or (training in ("SL", "RECORDS") and test_time == "CAROT")
+        if (training.startswith("LP") and test_time != "CAROT(true)") or (training, test_time) == ("SL", "CAROT")
     ]
 
 

@@ -66,7 +66,7 @@ def plot_class_accuracy(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
         axes.set(title=f"{cell} ({tier} tier)", xticks=range(10), xlabel="digit", xlim=(-0.5, 9.5), ylim=(-3, 103))
     for axes in panels.flat[len(cells) :]:
         axes.set_visible(False)
-    figure.supylabel("accuracy (%; mean and range over seeds)", fontsize=10)
+    figure.supylabel("accuracy (%; mean and range)", fontsize=10)
     figure.legend(*panels.flat[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure, pd.concat(tables)
 
