@@ -3,19 +3,20 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.datamodel.models import PrimitiveModel
-from numba.extending import intrinsic, register_model
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# An intrinsic is called without its first parameter, which its type does not say.
+intrinsic: Any = extending.intrinsic
 
 
 class _Lanes(types.Type):
     pass
 
 
-@register_model(_Lanes)
+@extending.register_model(_Lanes)
 class _LanesModel(PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)

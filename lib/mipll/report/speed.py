@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+_GROWING = {"× edges": "edges", "× time": "milliseconds"}
+
 
 def beside_peers(timings: pd.DataFrame) -> pd.DataFrame:
-    """Return milliseconds per case and system, KLay with its best circuit, and our speed as a multiple of each peer's."""
+    """Return milliseconds per case and system, KLay's with its best circuit, and our speed-up over each peer."""
     cases = timings[timings["system"] == "KLay (chain)"]["case"]
     times = timings.pivot_table("milliseconds", "case", "system").reindex(cases)
     table = times[["cross-entropy", "mipll"]].assign(KLay=times.filter(like="KLay").min(axis=1))
@@ -26,17 +28,15 @@ def growth(timings: pd.DataFrame, pairs: dict[str, str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-_GROWING = {"× edges": "edges", "× time": "milliseconds"}
-
-
 def headline(timings: pd.DataFrame) -> str:
     """Return the README's sentence on speed."""
     table = beside_peers(timings).set_index("case")
     klay, deepproblog = table["× KLay"].dropna(), table["× DeepProbLog"].dropna()
     return (
-        f"The exact loss and its gradient run {klay.min():.1f} to {klay.max():.0f} times as fast as KLay's best circuit, "
-        f"and at least {deepproblog.min():,.0f} times as fast as DeepProbLog, on the tasks that each can "
-        f"compile in a minute. A batch of 64 sums of 1,024 digits takes {table['mipll']['SUM-1024']:.0f} ms on one core."
+        f"The exact loss and its gradient run {klay.min():.1f} to {klay.max():.0f} times as fast as KLay's best "
+        f"circuit, and at least {deepproblog.min():,.0f} times as fast as DeepProbLog, on the tasks that each "
+        f"can compile in a minute. On one core, a batch of 64 sums of 1,024 digits takes "
+        f"{table['mipll']['SUM-1024']:.0f} ms."
     )
 
 
