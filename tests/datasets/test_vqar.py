@@ -29,7 +29,7 @@ def test_reads_the_vocabulary_and_drops_rows_about_nothing(folder):
 
 def test_facts_saved_on_windows_read_the_same(folder):
     clean, path = vqar.load_ontology(folder), folder / "knowledge_base" / "is_a.facts"
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b" \r\n\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b" \r\n\r\n").replace(b"deer", b'"deer"'))
     assert vqar.load_ontology(folder) == clean
 
 
@@ -38,6 +38,7 @@ def test_facts_saved_on_windows_read_the_same(folder):
     [
         ("knowledge_base/is_a.facts", b"deer\therbivore\ngiraffe,herbivore\n", "line 2: expected 2 tab-separated"),
         ("knowledge_base/is_a.facts", "deer\therbivore".encode("utf-16"), "is_a.facts is not UTF-8"),
+        ("knowledge_base/is_a.facts", b"", "holds no facts"),
         ("gqa_info.json", b"{", "is not JSON"),
         ("gqa_info.json", b"{}", "no vocabulary for 'name'"),
     ],

@@ -1,5 +1,6 @@
 """Readers for the files of VQAR (Huang et al., NeurIPS 2021): its vocabulary, knowledge base and task lists."""
 
+import csv
 import json
 import pickle
 from collections.abc import Mapping, Sequence
@@ -142,16 +143,16 @@ def _words(folder: Path, head: str) -> Words:
 
 def _rows(path: Path, columns: int) -> tuple[tuple[str, ...], ...]:
     try:
-        lines = _existing(path).read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not UTF-8 text: {error}") from error
+        lines = list(csv.reader(_existing(path).read_text(encoding="utf-8-sig").splitlines(), delimiter="\t"))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise DataError(f"{path} is not UTF-8 text with tabs: {error}") from error
     rows = []
-    for number, line in enumerate(lines, start=1):
-        row = tuple(cell.strip() for cell in line.strip().split("\t"))
-        if not any(row):
-            continue
-        if len(row) != columns:
-            raise DataError(f"{path}, line {number}: expected {columns} tab-separated values, found {line!r}")
-        if all(row):  # The release has rows with an empty subject, which say nothing.
+    for number, cells in enumerate(lines, start=1):
+        row = tuple(" ".join(cell.split()) for cell in cells)
+        if any(row) and len(row) != columns:
+            raise DataError(f"{path}, line {number}: expected {columns} tab-separated values, found {cells}")
+        if row and all(row):  # The release has rows with an empty subject, which say nothing.
             rows.append(row)
+    if not rows:
+        raise DataError(f"{path} holds no facts. {_WHERE}")
     return tuple(dict.fromkeys(rows))

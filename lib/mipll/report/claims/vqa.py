@@ -3,7 +3,8 @@
 import pandas as pd
 
 from mipll.report.claim import Claim, verdict_of
-from mipll.report.vqa import DATALOG, MODULES, NO_PIXELS, TRANSFORMER, mean_recall, tail_table
+from mipll.report.tables import plus_minus
+from mipll.report.vqa import DATALOG, MODULES, NO_PIXELS, TRANSFORMER, mean_recall, recall_rows, tail_table
 
 TALK_SYSTEMS = {"TG-Guided VQA": DATALOG, "RVC": MODULES, "LXMERT": TRANSFORMER}
 _TOLERANCE = 3.0
@@ -20,6 +21,8 @@ def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFra
     ordered = all(datalog[length] > modules[length] > transformer[length] for length in (5, 6))
     steadier = drops[0] < min(drops[1:])
     matched = not official.empty and all(datalog[n] >= quoted[f"C{n}"].iloc[0] - _TOLERANCE for n in (5, 6))
+    by_seed = recall_rows(runs).pivot(index=["length", "seed"], columns="method", values="recall_at_5")
+    lead = by_seed[DATALOG] - by_seed[MODULES]
     where = (
         "Not the official release, so the six numbers are untested. On generated queries about GQA photos"
         if official.empty
@@ -33,7 +36,8 @@ def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFra
         measured=(
             f"{where} (mean of {runs['seed'].nunique()} seeds), C5 / C6: Datalog {_long(datalog)}, our small module "
             f"network {_long(modules)}, our small transformer {_long(transformer)}, no pixels "
-            f"{_long(recall.loc[NO_PIXELS])}. The ordering {'holds' if ordered else 'does not hold'}. From C2 to C6 the "
+            f"{_long(recall.loc[NO_PIXELS])}. The ordering {'holds' if ordered else 'does not hold'}; Datalog leads "
+            f"the module network by {plus_minus(lead[5])} / {plus_minus(lead[6])} (s.d. over seeds). From C2 to C6 the "
             f"three change by {', '.join(f'{-drop:+.1f}' for drop in drops)} points, so reasoning "
             f"{'degrades' if steadier else 'does not degrade'} least."
         ),

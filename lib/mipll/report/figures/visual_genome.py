@@ -17,10 +17,10 @@ def class_distribution(counts: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     for panel, (kind, table), colour in zip(axes, kinds, style.COLOURS, strict=False):
         step = -(-len(table) // _LABELLED_CLASSES)
         panel.bar(range(len(table)), table["count"] / 1000, width=0.85, color=colour)
-        panel.set_xticks(range(0, len(table), step), table["label"][::step], rotation=60, ha="right", size=7.5)
+        panel.set_xticks(range(0, len(table), step), table["label"][::step], rotation=90, size=7.5)
         named = "" if step == 1 else f" (1 in {step} is named)"
         panel.set(title=f"The {len(table)} usual {kind}s{named}", ylabel="labels (thousands)", xlim=(-1, len(table)))
-        panel.tick_params(axis="x", pad=0)
+        panel.tick_params(axis="x", pad=1)
         panel.grid(False, axis="x")
     figure.supxlabel("Visual Genome (Krishna et al., IJCV 2017)", fontsize=8, color=style.GREY)
     return figure, counts

@@ -1,6 +1,7 @@
 """Figures for visual question answering."""
 
 import base64
+import math
 import textwrap
 import zlib
 from collections.abc import Mapping, Sequence
@@ -49,17 +50,19 @@ def talk_table(published: pd.DataFrame, measured: Mapping[str, pd.DataFrame]) ->
             bars = panel.bar(
                 rows["length"] + 0.28 * (place - 1), rows["mean"], 0.27, color=LINES[method]["color"], **look
             )
-            panel.bar_label(bars, fmt="%.2f" if is_quoted else "%.1f", size=8, padding=1)
+            for bar, mean in zip(bars, rows["mean"], strict=True):
+                label = f"{mean:.2f}" if is_quoted else f"{mean:.1f}"
+                panel.text(bar.get_center()[0], 3, label, ha="center", size=8, bbox=_tag("white"))
         for floor, dashes in ((NO_PIXELS, "--"), (RANDOM, ":")):
             rows = table[table["method"] == floor]
             panel.hlines(rows["mean"], rows["length"] - 0.46, rows["length"] + 0.46, style.BLACK, dashes, label=floor)
         note = "not tested here" if is_quoted and "official VQAR" not in measured else ""
-        panel.set(title=title, xticks=[5, 6], xticklabels=["C5", "C6"], ylim=(0, 108))
+        panel.set(title=title, xticks=[5, 6], xticklabels=["C5", "C6"], ylim=(0, 103))
         panel.set_xlabel(note if is_quoted else style.spread_note(table))
         panel.grid(False, axis="x")
     axes[0].set_ylabel("Recall@5 (%)")
     systems = [
-        Patch(color=LINES[ours]["color"], label=f"quoted: {theirs}\nmeasured: {ours.split(' (')[0].lower()}")
+        Patch(color=LINES[ours]["color"], label=f"quoted: {theirs}\nmeasured: {ours.split(' (')[0]}")
         for theirs, ours in reversed(TALK_SYSTEMS.items())
     ]
     figure.legend(handles=[*systems, *axes[-1].get_legend_handles_labels()[0]], loc="outside lower center", ncols=5)
@@ -99,7 +102,7 @@ def photos(examples: Sequence[Mapping[str, Any]]) -> tuple[Figure, pd.DataFrame]
     tables = []
     for (panel, bars), picture, example in zip(axes.T, pictures, examples, strict=True):
         table = _draw_answers(panel, picture, example)
-        table["label"] = [example["labels"][index] or "(outside the vocabulary)" for index in table["object"]]
+        table["label"] = [example["labels"][index] or "(other)" for index in table["object"]]
         names = table["object"].astype(str) + ": " + table["label"]
         drawn = bars.barh(names, table["probability"], color=table["answer"].map(_colour))
         bars.bar_label(drawn, fmt="%.2f", size=8, padding=2)
@@ -133,13 +136,20 @@ def _draw_answers(panel: Axes, picture: np.ndarray, example: Mapping[str, Any]) 
     table = table[(table.index < _SHOWN_OBJECTS) | table["answer"]]
     panel.imshow(picture)
     panel.set_axis_off()
+    corners: list[tuple[float, float]] = []
     for index, answer in zip(table["object"], table["answer"], strict=True):
         left, top, right, bottom = np.array(example["boxes"][index]) * np.tile(picture.shape[1::-1], 2)
         colour = _colour(answer)
         panel.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, linewidth=1.8))
-        tag = {"facecolor": colour, "edgecolor": "none", "pad": 1}
-        panel.text(left, top, str(index), color="white", size=8, weight="bold", va="top", bbox=tag)
+        crowded = any(math.dist((left, top), corner) < len(picture) / 20 for corner in corners)
+        corners.append((left, bottom if crowded else top))
+        side = "bottom" if crowded else "top"
+        panel.text(*corners[-1], str(index), color="white", size=8, weight="bold", va=side, bbox=_tag(colour))
     return table
+
+
+def _tag(colour: str) -> dict[str, Any]:
+    return {"facecolor": colour, "edgecolor": "none", "pad": 1}
 
 
 def _colour(is_answer: bool) -> str:
