@@ -15,6 +15,7 @@ from mipll.datalog.errors import BudgetError
 from mipll.datalog.formulas import AND, NOT, PICK, Formula
 from mipll.datalog.syntax import Choice
 from mipll.datalog.tables import fold
+from mipll.extras import needing
 
 Sdd = Any  # pysdd.sdd.SddNode
 MAX_VARIABLES = 20_000  # the SDD library recurses once for each, on the C stack
@@ -55,10 +56,8 @@ class Diagrams:
 
     @cached_property
     def _manager(self) -> Any:
-        try:
+        with needing("pysdd", "datalog", "queries with entangled proofs"):
             from pysdd.sdd import SddManager, Vtree
-        except ImportError as error:
-            raise ImportError("this query needs PySDD: pip install 'mipll[datalog]'") from error
         count = len(self._owners) + 1
         return SddManager(vtree=Vtree(count, list(range(count, 0, -1)), "right"))
 

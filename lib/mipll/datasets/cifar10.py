@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from mipll.datasets.labelled import Dataset, LabelledImages
 from mipll.datasets.sources import DataError, check_sha256, data_folder, own_folder
+from mipll.extras import needing
 
 __all__ = ["load"]
 
@@ -57,7 +58,8 @@ def _load(folder: Path, may_download: bool) -> Dataset:
 
 
 def _read_official(folder: Path, *, download: bool) -> list[np.ndarray]:
-    from torchvision.datasets import CIFAR10
+    with needing("torchvision", "vision", "CIFAR-10's files"):
+        from torchvision.datasets import CIFAR10
 
     splits = [CIFAR10(folder, train=train, download=download) for train in (True, False)]
     return [np.asarray(column, np.uint8) for split in splits for column in (split.data, split.targets)]

@@ -30,7 +30,7 @@ def main() -> None:
     try:
         grids = _chosen(arguments.params, arguments.grids, arguments.tier)
         failures = [failure for grid in grids if (failure := _run(grid, root / "results", options))]
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         failures = [str(error)]
     except KeyboardInterrupt:
         sys.exit("Interrupted. Finished runs are kept: the same command goes on from here.")

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 
 import joblib
 
+from mipll.extras import needing
+
 TIMEOUT_SECONDS = 10
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Send joblib's work to the scheduler at an address such as tcp://127.0.0.1:8786."""
-    try:
+    with needing("distributed", "cluster", "runs on a cluster"):
         from distributed import Client
-    except ImportError as error:
-        raise ValueError("a scheduler needs Dask: install mipll's extra with pip install '.[cluster]'") from error
     try:
         client = Client(address, timeout=TIMEOUT_SECONDS)
     except OSError as error:

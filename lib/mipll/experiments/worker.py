@@ -31,7 +31,7 @@ def attempt(
         with _one_thread():
             outcomes = _train(grid, [grid.module.Settings(**settings) for settings in runs.values()], Cache(cache))
     except Exception as error:
-        reason = str(error) if isinstance(error, ValueError) else traceback.format_exc()
+        reason = str(error) if isinstance(error, ValueError | ImportError) else traceback.format_exc()
         if len(runs) == 1:
             return dict.fromkeys(runs, reason)
         print(f"A stack failed, so its runs are trained one by one: {reason}", file=sys.stderr)

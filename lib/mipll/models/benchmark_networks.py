@@ -4,6 +4,8 @@ from collections import OrderedDict
 
 from torch import nn
 
+from mipll.extras import needing
+
 
 def symbol_net(classes: int = 13) -> nn.Module:
     """Return HWF's network (Li et al., ICML 2020), for [n, 1, 45, 45] images."""
@@ -16,7 +18,8 @@ def symbol_net(classes: int = 13) -> nn.Module:
 
 def resnet18(classes: int = 10) -> nn.Module:
     """Return an untrained ResNet-18 (He et al., CVPR 2016) whose stem keeps the size of [n, 3, 32, 32] images."""
-    from torchvision import models
+    with needing("torchvision", "vision", "the paper's networks"):
+        from torchvision import models
 
     features = models.resnet18()
     features.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)

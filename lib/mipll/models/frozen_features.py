@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from mipll.extras import needing
 from mipll.files import replacing
 
 BACKBONE = "timm/resnet18.a1_in1k"
@@ -35,7 +36,8 @@ def frozen_features(images: Tensor, *, store: Path) -> Tensor:
 
 @cache
 def _backbone() -> nn.Module:
-    import timm
+    with needing("timm", "vision", "frozen features"):
+        import timm
 
     with torch.random.fork_rng(devices=[]):  # A run's seed must not depend on whether the store was full.
         return timm.create_model(f"hf_hub:{BACKBONE}", pretrained=True, num_classes=0).eval()

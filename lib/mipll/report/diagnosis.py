@@ -11,7 +11,6 @@ from scipy import stats
 from mipll import theory
 from mipll.mitigation import estimate_ratios
 from mipll.mitigation.positions import class_counts
-from mipll.report.extras import needing
 from mipll.transitions import Transition
 
 Names = tuple[tuple[str, ...], ...]
@@ -149,8 +148,7 @@ def class_bounds(
 ) -> dict[str, Any]:
     """Enclose each class's largest risk. Both ends are rounded outwards, so that they stay true."""
     require_one_classifier(sigma)
-    with needing("cvxpy", "bounds", "class bounds"):
-        bounds = theory.class_risk_bound(sigma, ratios, partial_risk)
+    bounds = theory.class_risk_bound(sigma, ratios, partial_risk)
     ends = np.floor(bounds.lower * 1e3) / 1e3, np.ceil(bounds.upper * 1e3) / 1e3
     rows = [
         {"classifier": 0, "class": name, "ratio": round(float(ratio), DIGITS), "can_reach": low, "at_most": high}

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mipll import tasks
+from mipll.extras import needing
 from mipll.report.diagnosis import class_bounds, learnability
-from mipll.report.extras import needing
 from mipll.report.figures import diagnosis
 from mipll.report.outputs import PUBLISH
 from mipll.transitions import Transition

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mipll.extras import needing
 from mipll.theory.witness import Array
 
 # Rounding in the sums below is under 1e-13 of the magnitudes summed.
@@ -56,7 +57,8 @@ def proven_floor(matrix: Array, shares: Array, error: float, multipliers: Multip
 
 def relax(matrix: Array, shares: Array, error: float, *, semidefinite: bool) -> tuple[float, Array]:
     """Return a proven floor under hᵀQh given Σ_a shares[a] H_aa ≤ 1 - error, and the relaxation's H."""
-    import cvxpy as cp
+    with needing("cvxpy", "bounds", "class bounds"):
+        import cvxpy as cp
 
     size = len(matrix)
     classes = round(size**0.5)

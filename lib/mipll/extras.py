@@ -10,6 +10,6 @@ def needing(package: str, extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name != package:
+        if (error.name or "").partition(".")[0] != package:
             raise
         raise ImportError(f"{purpose} need {package}: pip install 'mipll[{extra}]'") from error
