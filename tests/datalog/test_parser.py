@@ -138,3 +138,8 @@ def test_any_text_is_answered_or_refused(tokens):
         assert "line" in str(error)
     else:
         assert 0.5 <= found["a"] <= 1
+
+
+def test_a_caret_is_refused_since_problog_binds_it_unlike_other_prologs():
+    with pytest.raises(DatalogError, match=r"line 1.*\^"):
+        Program.parse("x(X) :- Y = 2, X is -Y ^ 2.")

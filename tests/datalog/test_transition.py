@@ -60,7 +60,7 @@ def test_classifiers_are_passed_on():
     ("text", "message"),
     [
         ("result(a) :- label(0, 1). result(b) :- label(1, 0).", r"\(1, 0\).*both result\(a\) and result\(b\)"),
-        ("result(a) :- label(2, 0).", "undefined"),
+        ("result(a) :- label(2, 0).", "count from 0"),
         ("0.5::noise. result(A) :- label(0, A), noise.", "deterministic"),
         ("label(0, 0). result(A) :- label(0, A).", "must not define"),
         ("answer(A) :- label(0, A).", "the program has none"),

@@ -57,7 +57,7 @@ def test_records_of_two_sizes_are_never_averaged():
 def test_the_recipe_is_set_beside_its_targets():
     row = recipe.targets(tidy(runs())).iloc[0]
     assert row[["best published", "gain over SL", "gain over SL, 2× epochs"]].tolist() == pytest.approx([77.05, 30, 28])
-    assert row["mean per class ceiling"] == 80
+    assert row["mean per class ceiling"] == 90
 
 
 def test_a_trial_is_scored_per_target_and_ignores_targets_too_rare_to_measure():
@@ -89,7 +89,7 @@ def test_the_carot_rule(on_max, on_sum, verdict):
     assert claims.carot(tidy(runs(carot=on_max), runs(carot=on_sum, benchmark="sum"))).verdict == verdict
 
 
-@pytest.mark.parametrize(("accuracy", "verdict"), [(61.5, "not reproduced"), (63, "reproduced")])
+@pytest.mark.parametrize(("accuracy", "verdict"), [(61.5, "not reproduced"), (63, "partly")])
 @pytest.mark.filterwarnings("ignore:Precision loss")
 def test_the_program_must_beat_the_equal_epoch_control(accuracy, verdict):
     assert claims.training_mitigation(tidy(runs({"LP(ALG1)": accuracy}))).verdict == verdict

@@ -44,8 +44,7 @@ class Plan:
             loss=loss or own or "semantic", mitigation=mitigation, augment=augment or mitigation == "recipe", **settings
         )
         loss_named(plan.loss)
-        if mitigation == "recipe" and plan.schedule(1) != Schedule(epochs=1):
-            raise ValueError("--mitigation recipe sets its own --batch-size and --learning-rate")
+        plan.schedule(plan.epochs)
         if mitigation in ("lp", "projection") and plan.epochs < 2:
             raise ValueError(f"--mitigation {mitigation} spends half its epochs on a warm start, so it needs 2 or more")
         return plan
@@ -72,6 +71,7 @@ def fit(model: PerPosition, samples: WeakSamples, sigma: Transition, plan: Plan,
     options: dict[str, Any] = {"seed": plan.seed, "device": device}
     if plan.mitigation == "recipe":
         recipe = Recipe(augment=_noise(samples.images)) if samples.images.ndim == 2 else Recipe()
+        options |= {"batch_size": plan.batch_size, "learning_rate": plan.learning_rate}
         return recipe.train(model, samples, sigma, epochs=plan.epochs, **options)[-1]["loss"]
     if plan.augment:
         samples = replace(samples, augment=_noise(samples.images) if samples.images.ndim == 2 else random_affine)

@@ -39,7 +39,6 @@ FUNCTIONS: dict[tuple[str, int], Callable[..., int]] = {
     ("div", 2): operator.floordiv,
     ("mod", 2): operator.mod,
     ("**", 2): _power,
-    ("^", 2): _power,
     ("/\\", 2): operator.and_,
     ("\\/", 2): operator.or_,
     ("xor", 2): operator.xor,

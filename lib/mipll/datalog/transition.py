@@ -46,6 +46,8 @@ def transition_from_datalog(
     lineage = Lineage(Options.max_circuit_size, choices)
     answers = Reasoning(database, [goal], Options(), lineage=lineage).answers
     roots = {fact: lineage.diagrams.node(lineage.formulas.of(row)) for fact, row in answers.items() if row}
+    if not roots:
+        raise DatalogError(f"no label vector derives `{result}`. In {label}(Position, Class) both count from 0.")
     reader = _Reader(lineage.diagrams, choices, roots)
     try:
         start = (0, frozenset([TRUE]))

@@ -14,6 +14,8 @@ def random_affine(
 
     `shift` is a share of the side. The draws come from a CPU generator, so a seed means the same on every device.
     """
+    if images.ndim != 4:
+        raise ValueError(f"random_affine needs images, not the shape {list(images.shape)}: pass your own augment=")
     turn, zoom, right, down = (torch.rand(4, len(images), generator=generator) * 2 - 1).to(images)
     angle, zoom = turn * math.radians(degrees), 1 + zoom * scale
     cosine, sine = angle.cos() * zoom, angle.sin() * zoom

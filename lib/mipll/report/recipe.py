@@ -87,8 +87,8 @@ def targets(results: pd.DataFrame) -> pd.DataFrame:
                 "gain over SL, 2× epochs": gains(rows, recipe, ("SL(control)", "none"))["accuracy"].mean(),
                 "mean per class": own["mean_per_class"].mean(),
                 "exact loss's mean per class": select(rows, ("exact", "none"))["mean_per_class"].mean(),
-                "accuracy ceiling": 100 * (1 - unseen.sum()),
-                "mean per class ceiling": 100 - 10 * len(unseen),
+                "accuracy ceiling": 100 * (1 - unseen.sum() + unseen.max(initial=0)),
+                "mean per class ceiling": 100 - 10 * max(len(unseen) - 1, 0),
             }
         )
     return pd.DataFrame(table)

@@ -48,13 +48,22 @@ class Recipe:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
 
     def train(
-        self, model: nn.Module, samples: WeakSamples, sigma: Transition, *, epochs: int = 100, **options: Any
+        self,
+        model: nn.Module,
+        samples: WeakSamples,
+        sigma: Transition,
+        *,
+        epochs: int = 100,
+        batch_size: int = 64,
+        learning_rate: float = 1e-3,
+        **options: Any,
     ) -> list[dict[str, Any]]:
         """Train a `PerPosition` model in place. The options and the result are those of `training.train`."""
         weights = oversampling_weights(samples.targets, power=self.oversampling) if self.oversampling else None
         samples = replace(samples, weights=weights, augment=self._two_views)
         objective = TwoViewObjective(sigma, self.information, self.ramp)
-        return train(model, samples, objective, Schedule(epochs=epochs, decay=self.decay), **options)
+        schedule = Schedule(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, decay=self.decay)
+        return train(model, samples, objective, schedule, **options)
 
     def _two_views(self, inputs: Tensor, generator: torch.Generator) -> Tensor:
         return self.augment(inputs.repeat_interleave(2, dim=0), generator).unflatten(0, (-1, 2))

@@ -24,7 +24,7 @@ def ratio_estimation(errors: pd.DataFrame) -> Claim:
         rule="On every benchmark's σ, the mean error falls at each tenfold step in size, and at least fivefold in all. "
         "Partly if that holds on some only.",
         verdict=verdict_of(*shrinks),
-        evidence=["results/notebooks/11_ratios.ipynb", "results/figures/ratio_errors.csv"],
+        evidence=["results/notebooks/11_ratios.ipynb", "results/figures/ratio_errors.png"],
     )
 
 
@@ -37,7 +37,7 @@ def carot(results: pd.DataFrame) -> Claim:
         measured=f"SL + CAROT over SL: {measured} ({scope(results)}).",
         rule=_gain_rule("SL + CAROT over the same model alone"),
         verdict=verdict,
-        evidence=["results/notebooks/10_carot.ipynb", _TABLE],
+        evidence=["results/notebooks/10_carot.ipynb", "results/figures/carot_tolerance.png", _TABLE],
     )
 
 
@@ -54,7 +54,7 @@ def training_mitigation(results: pd.DataFrame) -> Claim:
         f"the ratios play no part in it.{others}",
         rule=_gain_rule("one-proof LP(ALG1) over SL at equal epochs"),
         verdict=verdict,
-        evidence=[_NOTEBOOK, _TABLE],
+        evidence=[_NOTEBOOK, "results/figures/mitigation_classes.png", _TABLE],
     )
 
 
@@ -79,17 +79,18 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         f"{best['cell']}), at most {own['relative'].max():.1f}% relative, and at most "
         f"{over_records['points'].max():.1f} points on RECORDS. Our recipe, which is not judged, gains up to "
         f"{recipe['points']:.1f} points on SL ({scope(results)}).{alone}",
-        rule="One of the paper's methods (CAROT, the linear program, or both) gains over 20 points on equal-epoch SL, "
-        "in a cell's mean, in two benchmarks. Partly if only in one, only in relative terms, or only over RECORDS.",
+        rule="One of the paper's methods (CAROT, or the linear program with any test-time step) gains over 20 "
+        "points on equal-epoch SL, in a cell's mean, in two benchmarks. "
+        "Partly if only in one, only in relative terms, or only over RECORDS.",
         verdict=verdict_of(in_two, weaker),
-        evidence=[_NOTEBOOK, "results/figures/mitigation_gains.csv", _TABLE],
+        evidence=[_NOTEBOOK, "results/figures/mitigation_gains.png", _TABLE],
     )
 
 
 def _gain_rule(comparison: str) -> str:
     return (
         f"The mean gain of {comparison}, paired by cell and seed, has a 95% interval above 0. "
-        "Partly if that holds on some benchmark only."
+        "Partly if that holds on some benchmark only, or only one was run."
     )
 
 
@@ -97,8 +98,10 @@ def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[str, str]:
     # HWF's second split would count the same benchmark twice.
     pairs = gains(results[results["benchmark"] != "hwf_distinct"], method)
     helped = [str(name) for name, rows in pairs.groupby("benchmark") if interval(rows["accuracy"])[0] > 0]
-    verdict = "reproduced" if interval(pairs["accuracy"])[0] > 0 else "partly" if helped else "not reproduced"
-    where = f", above 0 on {', '.join(helped) or 'no benchmark alone'}" if pairs["benchmark"].nunique() > 1 else ""
+    several = pairs["benchmark"].nunique() > 1
+    overall = several and interval(pairs["accuracy"])[0] > 0
+    verdict = "reproduced" if overall else "partly" if helped else "not reproduced"
+    where = f", above 0 on {', '.join(helped) or 'no benchmark alone'}" if several else ", on one benchmark"
     return verdict, _describe(pairs["accuracy"]) + where
 
 
