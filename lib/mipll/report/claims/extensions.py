@@ -82,7 +82,8 @@ def top_k_bound(runs: pd.DataFrame) -> Claim:
         measured=(
             f"Held-out R_P exceeds (k + 1) × the top-k loss in {above} of {len(rows)} runs. That bound is below 1 in "
             f"{informative}, and at best {best['bound']:.2f}, with k = {best['proofs']} on {best['samples']:,} "
-            f"samples, where R_P is {best['partial_risk']:.2f}. The Rademacher bound is computed, but not tested."
+            f"samples, where R_P is {best['partial_risk']:.2f}. The longer runs were added after the bound proved "
+            "vacuous in the short ones. The Rademacher bound is computed, but not tested."
         ),
         rule="No run exceeds the bound, and it is below 1 for some run; `partly` if it is always vacuous.",
         verdict="not reproduced" if above else verdict_of(True, informative > 0),
