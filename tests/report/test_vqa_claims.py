@@ -46,6 +46,15 @@ def test_vqar_recall(gqa, official, verdict, words):
     assert words in claim.measured
 
 
+def test_vqar_recall_names_a_lead_within_the_spread_and_a_baseline_below_the_floor():
+    published = load_published("vqar_recall_at_5")
+    close = pd.concat([runs((90, 88), (85, 85), (80, 40)), runs((90, 88), (85, 89), (80, 40)).assign(seed=1)])
+    clear = pd.concat([BOTH, BOTH.assign(seed=1)])
+    for words in ("within the spread on C5 and C6", "below the no-pixels floor"):
+        assert words in vqar_recall(close, NONE, published).measured
+        assert words not in vqar_recall(clear, NONE, published).measured
+
+
 @pytest.mark.parametrize(
     ("objects", "predicates", "verdict"),
     [

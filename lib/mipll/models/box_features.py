@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mipll.extras import needing
 from mipll.files import replacing
 
 BACKBONE = "facebook/dinov2-small"
@@ -60,10 +61,8 @@ def pool_boxes(tokens: Tensor, boxes: Tensor) -> Tensor:
 
 @cache
 def _backbone() -> nn.Module:
-    try:
+    with needing("transformers", "vision", "a photo's features"):
         from transformers import AutoModel
-    except ImportError as error:
-        raise ImportError("a photo's features need transformers: pip install '.[vision]'") from error
     return AutoModel.from_pretrained(BACKBONE).eval()
 
 

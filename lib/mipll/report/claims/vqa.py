@@ -23,6 +23,10 @@ def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFra
     matched = not official.empty and all(datalog[n] >= quoted[f"C{n}"].iloc[0] - _TOLERANCE for n in (5, 6))
     by_seed = recall_rows(runs).pivot(index=["length", "seed"], columns="method", values="recall_at_5")
     lead = by_seed[DATALOG] - by_seed[MODULES]
+    close = " and ".join(f"C{n}" for n in (5, 6) if abs(lead[n].mean()) <= lead[n].std())
+    spread = f", which is within the spread on {close}" if close else ""
+    below_floor = all(transformer[n] < recall.loc[NO_PIXELS, n] for n in (5, 6))
+    weak = " The transformer is below the no-pixels floor on both." if below_floor else ""
     where = (
         "Not the official release, so the six numbers are untested. On generated queries about GQA photos"
         if official.empty
@@ -37,8 +41,8 @@ def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFra
             f"{where} (mean of {runs['seed'].nunique()} seeds), C5 / C6: Datalog {_long(datalog)}, our small module "
             f"network {_long(modules)}, our small transformer {_long(transformer)}, no pixels "
             f"{_long(recall.loc[NO_PIXELS])}. The ordering {'holds' if ordered else 'does not hold'}; Datalog leads "
-            f"the module network by {plus_minus(lead[5])} / {plus_minus(lead[6])} (s.d. over seeds). From C2 to C6 the "
-            f"three change by {', '.join(f'{-drop:+.1f}' for drop in drops)} points, so reasoning "
+            f"the module network by {plus_minus(lead[5])} / {plus_minus(lead[6])}{spread}.{weak} From C2 to C6 "
+            f"the three change by {', '.join(f'{-drop:+.1f}' for drop in drops)} points, so reasoning "
             f"{'degrades' if steadier else 'does not degrade'} least."
         ),
         rule=(
