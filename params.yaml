@@ -1,6 +1,8 @@
 # Each entry that names an `experiment` is a grid: `settings` hold for all its runs, and the lists under `vary` are
 # crossed with each other and with the `cases`. The experiment's Settings class lists every setting and its default.
 
+# ---- 2SUM and 2MAX
+
 sum2:
   experiment: digits
   settings:
@@ -46,6 +48,290 @@ max2_uniform_targets:
     loss: [top1_bce, semantic]
     seed: [0, 1, 2, 3, 4]
 
+# ---- Learnability and class bounds
+
+identifiability:
+  experiment: digits
+  settings: {learning_rate: 0.003, decay: 0.3, test_images: 3000}
+  cases:
+    - {task: xor, classes: 2, samples: 1000, epochs: 3, vary: {seed: [0, 1, 2, 3, 4, 5, 6, 7]}}
+    - {samples: 4000, epochs: 4, vary: {task: [sum, product], seed: [0, 1, 2]}}
+
+risk_transfer:
+  experiment: digits
+  settings: {learning_rate: 0.003, decay: 0.3, test_images: 3000, epochs: 5, evaluate_at: [1, 2, 3, 4]}
+  vary: {arity: [2, 3, 4], seed: [0, 1, 2]}
+  cases:
+    - {task: sum, samples: 4000}
+    - {task: max, samples: 2000}
+
+operators:
+  experiment: operators
+  settings: {learning_rate: 0.003, decay: 0.3, samples: 3000, epochs: 3, test_samples: 1500}
+  vary: {lowest_digit: [3, 2], seed: [0, 1, 2]}
+
+random_sigma:
+  experiment: random_sigma
+  settings: {learning_rate: 0.003, decay: 0.3, arity: 2, samples: 5000, epochs: 4, test_samples: 1500}
+  vary: {likelihood: [true, false], seed: [0, 1, 2]}
+  cases:
+    - {noise: off by one, chance: 0.5}
+    - {noise: any value, chance: 0.3}
+
+unknown_sigma:
+  experiment: unknown_sigma
+  settings: {learning_rate: 0.003, decay: 0.3, family: sum, samples: 4000, epochs: 4, test_samples: 1000}
+  vary: {arity: [2, 3, 4], seed: [0, 1, 2]}
+
+unknown_sigma_more_seeds:
+  experiment: unknown_sigma
+  tier: full
+  settings: {learning_rate: 0.003, decay: 0.3, family: sum, samples: 4000, epochs: 4, test_samples: 1000}
+  vary: {seed: [3, 4, 5, 6, 7, 8, 9], arity: [2, 3, 4]}
+
+hidden_clause:
+  experiment: unknown_sigma
+  settings: {learning_rate: 0.003, decay: 0.3, family: clause, arity: 5, samples: 1500, epochs: 3, test_samples: 500}
+  vary: {seed: [0, 1, 2, 3, 4, 5]}
+
+boolean_equations:
+  experiment: boolean_equations
+  settings: {learning_rate: 0.003, decay: 0.3, arity: 3, samples: 700, epochs: 3, test_samples: 500}
+  vary:
+    equations: [["y1 & y2", "y2 | y3"], ["y1 & ~y2", "y2 ^ y3"], ["y1 ^ y2", "y2 ^ y3"]]
+    seed: [0, 1, 2, 3, 4, 5]
+
+top_k:
+  experiment: top_k
+  settings: {learning_rate: 0.003, decay: 0.3, arity: 2, samples: 4000, epochs: 4, test_samples: 1500}
+  vary: {k: [1, 2, 4, null], seed: [0, 1, 2]}
+
+top_k_longer:
+  experiment: top_k
+  tier: full
+  settings: {learning_rate: 0.003, decay: 0.3, arity: 2, samples: 20000, epochs: 4, test_samples: 3000}
+  vary: {k: [1, 2, 4, null], seed: [0, 1, 2]}
+
+pll:
+  experiment: random_sigma
+  settings: {learning_rate: 0.003, decay: 0.3, arity: 1, noise: candidates, samples: 6000, epochs: 3}
+  vary: {seed: [0, 1, 2]}
+  cases:
+    - {vary: {chance: [0.1, 0.5, 0.7]}}
+    - {noise: parity}
+
+unbiased:
+  experiment: unbiased
+  settings: {learning_rate: 0.003, decay: 0.3, test_samples: 1500}
+  vary: {loss: [semantic, unbiased], seed: [0, 1, 2]}
+  cases:
+    - {task: 2SUM, samples: 2000, epochs: 8, evaluate_at: [2, 4, 6]}
+    - {task: 2SUM, samples: 16000, epochs: 1}
+    - {task: equal bits, samples: 1000, epochs: 3, vary: {seed: [0, 1, 2, 3, 4, 5]}}
+    - {task: sum mod 3, loss: semantic, samples: 3000, epochs: 3}
+
+class_bounds:
+  experiment: class_bounds
+  settings:
+    partial_risks: [0, 0.0025, 0.005, 0.0075, 0.01, 0.0125, 0.015, 0.0175, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08,
+                    0.09, 0.1, 0.11, 0.12, 0.13, 0.14, 0.15, 0.16, 0.17, 0.18, 0.19, 0.2]
+  cases:
+    - {task: max, vary: {uniform: [partial, hidden]}}
+    - {task: sum, partial_risks: [0, 0.0025, 0.01, 0.04, 0.08, 0.12, 0.16, 0.18, 0.19, 0.2]}
+    - {partial_risks: [0.01], vary: {task: [max, sum], arity: [3, 5]}}
+
+certificates:
+  experiment: certificates
+  settings: {learning_rate: 0.003, decay: 0.3, samples: 8000, epochs: 3, test_samples: 5000}
+  vary: {task: [max, sum], seed: [0, 1, 2]}
+
+coverage:
+  experiment: coverage
+  settings: {trials: 2000}
+  vary: {seed: [0, 1, 2]}
+  cases:
+    - {}
+    - {shortfall: 0.3}
+    - {shortfall: 0.3, ratio_error: 0.3}
+
+# ---- Mitigation
+
+ratio_errors:
+  experiment: ratio_errors
+  tier: core
+  settings: {imbalance: 15, sizes: [100, 1000, 10000, 100000, 1000000], starts: 4}
+  vary:
+    task: [MAX-3, MAX-5, SUM-3, HWF-3, Smallest Parent]
+    seed: [0, 1, 2, 3, 4]
+
+# A slice of the paper's table: two of its nine MAX cells, at a quarter of its epochs.
+mitigation:
+  experiment: imbalance
+  tier: core
+  settings: {benchmark: max, samples: 3000, imbalance: 15, epochs: 25}
+  vary: {arity: [5, 3], seed: [0, 1, 2]}
+  cases:
+    - {training: SL, examples: 500}
+    - {training: recommended}
+    - {training: oversampled}
+    - {training: augmented}
+    - {training: projection(estimated), arity: 3}
+    - {training: projection(true), arity: 3}
+    - {training: projection(none), arity: 3}
+    - {training: RECORDS}
+    - {training: LP(ALG1)}
+    - {training: SL(control)}
+    - {training: exact}
+    - {training: supervised}
+    - {training: LP(EMP)}
+
+# The full grids finish one cell at a time, so that an unfinished one already counts.
+mitigation_max:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: max, samples: 3000, epochs: 100}
+  vary:
+    imbalance: [15, 1, 50]
+    arity: [3, 5, 4]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised, LP(EMP)]
+    seed: [0, 1, 2]
+
+mitigation_ablation:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: max, samples: 3000, imbalance: 15, epochs: 100}
+  vary:
+    arity: [3, 5, 4]
+    training: [augmented, oversampled, exact(control), projection(none), projection(estimated), projection(true)]
+    seed: [0, 1, 2]
+
+mitigation_proofs:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: max, samples: 3000, imbalance: 15, epochs: 100, proofs: 3}
+  vary: {arity: [3, 5, 4], training: [LP(ALG1), LP(EMP)], seed: [0, 1, 2]}
+
+mitigation_sum:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: sum, arity: 3, samples: 3000, epochs: 100}
+  vary:
+    imbalance: [15, 1]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    seed: [0, 1, 2]
+
+# paper_network: true gives the paper's own network here and in the next grid, and needs a GPU.
+mitigation_hwf:
+  experiment: imbalance
+  tier: full
+  settings: {arity: 3, samples: 1000, epochs: 100, paper_network: false}
+  vary:
+    benchmark: [hwf, hwf_distinct]
+    imbalance: [15, 1]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    seed: [0, 1, 2]
+
+mitigation_smallest_parent:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 100, paper_network: false}
+  vary:
+    imbalance: [15, 1]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    seed: [0, 1, 2]
+
+# One short run on each benchmark's real data.
+benchmark_checks:
+  experiment: imbalance
+  tier: full
+  settings: {training: recommended, imbalance: 15, seed: 0, epochs: 20}
+  cases:
+    - {benchmark: sum, arity: 3, samples: 3000}
+    - {benchmark: hwf, arity: 3, samples: 1000}
+    - {benchmark: hwf_distinct, arity: 3, samples: 1000}
+    - {benchmark: smallest_parent, arity: 2, samples: 10000}
+
+# How the recipe was chosen. No other grid uses these seeds.
+recipe_trials:
+  experiment: recipe_trial
+  tier: full
+  settings: {benchmark: max, imbalance: 15, epochs: 25, training: recommended}
+  vary: {arity: [5, 3], seed: [100]}
+  cases:
+    - {training: SL}
+    - {training: exact}
+    - {training: projection(estimated)}
+    - {recipe: {oversampling: 0, information: 0, ramp: 0}}
+    - {recipe: {oversampling: 0, information: 0.5, ramp: 0.3}}
+    - {recipe: {oversampling: 0.75, information: 0.5, ramp: 0.3}, vary: {seed: [100, 101]}}
+    - {recipe: {oversampling: 0.5, information: 0.5, ramp: 0.3}, vary: {seed: [100, 101]}}
+    - {recipe: {oversampling: 0.5, information: 1.5, ramp: 0.3}, vary: {seed: [100, 101]}}
+    - {recipe: {oversampling: 0.5, information: 0, ramp: 0}, vary: {seed: [100, 101]}}
+    - {recipe: {oversampling: 0.5, information: 0.5, ramp: 0}}
+
+# ---- Visual question answering
+
+# Visual question answering. Each system's learning rate is its best in the matching tuning grid.
+vqa_digits:
+  experiment: vqa
+  settings: {data: digits, scenes: 400, training_queries: 4800, epochs: 4, batch_size: 2, decay: 0.5,
+             test_queries: 200, examples: ["0"]}
+  cases:
+    - {system: datalog, learning_rate: 0.003}
+    - {system: module_network, learning_rate: 0.003}
+    - {system: transformer, learning_rate: 0.001}
+    - {system: no_pixels, learning_rate: 0.001}
+  vary:
+    seed: [0, 1, 2]
+
+vqa_gqa:
+  experiment: vqa
+  tier: full
+  settings: {data: gqa, training_queries: 10000, epochs: 5, batch_size: 4, decay: 0.5, width: 256, dropout: 0.2,
+             test_queries: 300, examples: ["2414873", "2360620"]}
+  cases:
+    - {system: datalog, learning_rate: 0.003}
+    - {system: module_network, learning_rate: 0.003}
+    - {system: transformer, learning_rate: 0.001}
+    - {system: no_pixels, learning_rate: 0.003}
+    - {system: datalog, learning_rate: 0.003, label_epochs: 5}
+  vary:
+    seed: [0, 1, 2]
+
+# Needs the VQAR release: see docs/official-vqar.md. These settings are GQA's, and have not been tuned on it.
+vqa_official:
+  experiment: vqa
+  tier: full
+  settings: {data: official, training_queries: 10000, epochs: 5, batch_size: 32, decay: 0.5, width: 256, dropout: 0.2,
+             test_queries: 1000}
+  cases:
+    - {system: datalog, learning_rate: 0.003}
+    - {system: module_network, learning_rate: 0.003}
+    - {system: transformer, learning_rate: 0.001}
+    - {system: no_pixels, learning_rate: 0.003}
+  vary:
+    seed: [0, 1, 2]
+
+vqa_digits_tuning:
+  experiment: vqa
+  tier: full
+  settings: {data: digits, scenes: 400, training_queries: 4800, epochs: 4, batch_size: 2, decay: 0.5,
+             split: validation, test_queries: 100, seed: 0}
+  vary:
+    system: [datalog, module_network, transformer, no_pixels]
+    learning_rate: [0.001, 0.003]
+
+vqa_gqa_tuning:
+  experiment: vqa
+  tier: full
+  settings: {data: gqa, training_queries: 10000, epochs: 5, batch_size: 4, decay: 0.5, width: 256, dropout: 0.2,
+             split: validation, test_queries: 100, seed: 0}
+  vary:
+    system: [datalog, module_network, transformer, no_pixels]
+    learning_rate: [0.001, 0.003]
+
+# ---- Long sums and additions
+
 scale:
   experiment: scale
   settings: &scale {learning_rate: 0.002, decay: 0.6, batch_size: 16}
@@ -89,14 +375,25 @@ scale_sums:
   settings: {<<: *scale, task: sum, samples: 5000, evaluate_at: [1, 2, 3, 4, 6, 8]}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 64, epochs: 8}
-    - {size: 256, epochs: 10, seed: 0}
-    - {size: 1024, epochs: 4, seed: 0}
+    - {size: 64, epochs: 6}
+    - {size: 256, epochs: 8, seed: 0}
+    - {size: 1024, epochs: 2, seed: 0}
 
-# Values for each notebook's `parameters` cell.
+# ---- Values for each notebook's `parameters` cell
+
 notebooks:
   01_sum2: {shown_sum: 7}
+  02_vqa: {proofs_shown: 2}
   03_losses: {reference_loss: semantic}
-  07_max2: {matched_samples: 64}
-  14_scale:
-    ten_times: {SUM-64: SUM-640, MAX-5: MAX-50, addition-100: addition-1000}
+  04_learnability: {random_classifiers: 150}
+  05_extensions: {capacities: [10, 1000, 44426]}
+  06_pll: {chance: 0.3}
+  07_max2: {papers_loss: top1_bce}
+  08_visual_genome: {grid: vqa_gqa}
+  09_class_bounds: {partial_risk: 0.015}
+  10_carot: {taus: [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100], tolerance_taus: [0.3, 3, 100]}
+  11_ratios: {samples: 3000, imbalance: 15, bootstrap: 100}
+  12_mitigation: {methods: [SL, SL(control), RECORDS, LP(ALG1), LP(EMP), exact, recommended, supervised]}
+  14_scale: {ten_times: {SUM-64: SUM-640, MAX-5: MAX-50, addition-100: addition-1000}}
+  15_tutorial: {sample_count: 600, imbalance: 5, epochs: 40, seeds: 3}
+  16_explorer: {name: max, arity: 2, weights: [5, 5, 5, 5, 5], partial_risk: 0.02}

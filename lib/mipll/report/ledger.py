@@ -32,7 +32,7 @@ def collect(root: Path) -> list[Claim]:
 def pages(root: Path) -> dict[Path, str]:
     """Return the pages that have generated parts, with those parts up to date."""
     timings, published = load_benchmark("loss"), load_published("peers")
-    long_runs = scaling.results(load_records(*scaling.GRIDS))
+    long_runs = scaling.results(load_records(*scaling.GRIDS, missing_ok=True))
     long_tables = (
         f"{title}:\n\n{_markdown(scaling.side_by_side(long_runs, published, task))}"
         for task, title in scaling.TITLES.items()
