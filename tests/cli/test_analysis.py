@@ -51,7 +51,7 @@ def test_witnesses_use_the_names_as_text(mipll):
 
 
 def test_a_table_of_names(mipll, write):
-    path = write("rule.csv", "a,light,b,result\ncat,day,dog,mixed\ndog,night,owl,\nCat,night,cat,same\n")
+    path = write("rule.csv", "a,light,b,result\ncat,day,dog,mixed\ndog,night,owl,\ncat,night,cat,same\n")
     sigma, names, _ = load_task(str(path), None, None, None)
     assert (sigma.classifiers, names) == ((0, 1, 0), (("cat", "dog", "owl"), ("day", "night")))
     assert (sigma(0, 0, 1), sigma(1, 1, 2), sigma(0, 1, 0)) == ("mixed", None, "same")

@@ -157,7 +157,7 @@ def test_adjust_gives_the_known_answers(mipll, write, monkeypatch):
     assert mipll.json(*arguments, "--method", "logit")["probabilities"][1] == [0.75, 0.25]
     np.save("logits.npy", np.log([[0.9, 0.1], [0.6, 0.4], [0.55, 0.45]]) + 5)
     assert mipll.json("adjust", "logits.npy", "--logits", *arguments[-2:])["probabilities"][0][0] == 0.804179
-    assert "--keep" in mipll.error("adjust", "p.csv", *arguments[-2:])
+    assert "--keep" in mipll.error("adjust", write("q.csv", CAROT_INPUT.replace("id", "age")), *arguments[-2:])
 
 
 @pytest.mark.parametrize("method", ["carot", "logit"])

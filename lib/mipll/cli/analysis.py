@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from mipll.cli import options
-from mipll.cli.output import check_output, note, print_json, print_table, say, warn
+from mipll.cli.output import check_output, drawing, note, print_json, print_table, say, warn
 
 
 def check(
@@ -109,7 +109,7 @@ def bound(
         from mipll.files import replacing
         from mipll.report.figures import diagnosis
 
-        with replacing(plot) as scratch:
+        with drawing(), replacing(plot) as scratch:
             diagnosis.bounds(result).savefig(scratch, format=plot.suffix[1:].lower())
         note(f"wrote {plot}")
     if as_json:
@@ -152,7 +152,8 @@ def audit(
     result = auditing.audit(
         task.sigma, targets, task.names, partial_risk=partial_risk, bootstrap=bootstrap, smoothing=smoothing, seed=seed
     )
-    write_text(output, auditing.page(result, f"{Path(sigma).name} on {file.name}"))
+    with drawing():
+        write_text(output, auditing.page(result, f"{Path(sigma).name} on {file.name}"))
     if as_json:
         print_json(result)
     else:

@@ -12,6 +12,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from mipll.cli.cells import listed
+from mipll.cli.output import warn
 from mipll.cli.tables import Table, open_table
 from mipll.cli.weak_labels import encode_column, open_weak_labels, read_array, read_targets
 from mipll.datasets import WeakSamples
@@ -47,6 +48,8 @@ def read_samples(
         return WeakSamples(pool, torch.arange(len(pool)).view(len(targets), -1), torch.from_numpy(targets)), []
     table, target = open_weak_labels(file, sigma.values, column, sheet)
     columns = [table.find(name) for name in inputs.split(",")] if inputs else _image_columns(table)
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"--inputs {inputs} names a column twice. Give each of σ's positions a column of its own")
     if len(columns) != sigma.arity:
         raise ValueError(
             f"σ reads {sigma.arity} inputs, but {file} has {len(columns)} columns of image paths. Name them in σ's "
@@ -97,7 +100,13 @@ def _open(file: ImageFile) -> Image.Image:
     if image.mode == "F":
         raise ValueError(f"{file.place}{file.path} holds floats of no fixed range. Save it with 8 or 16 bits")
     if image.mode.startswith("I"):
-        return Image.fromarray((np.asarray(image).clip(0, 65_535) >> 8).astype(np.uint8))
+        pixels = np.asarray(image)
+        if pixels.min() < 0 or 0 < pixels.max() < 256 or pixels.max() > 65_535:
+            raise ValueError(
+                f"{file.place}{file.path} has over 8 bits, so 0 is black and 65,535 white, but it holds "
+                f"{pixels.min()} to {pixels.max()}. Save it with 8 bits, or scale it to that range"
+            )
+        return Image.fromarray((pixels >> 8).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image
@@ -123,6 +132,8 @@ def _listed_images(
 
 def _new_images(source: Path, column: str | None, sheet: str | None) -> list[ImageFile]:
     if source.is_dir():
+        if folders := sorted(path.name for path in source.iterdir() if path.is_dir() and not path.name.startswith(".")):
+            warn([f"the folders inside {source} are not read: {listed(folders)}. Name each as an input of its own"])
         paths = [path for path in sorted(source.iterdir()) if path.suffix.lower() in IMAGE_SUFFIXES]
         if not (paths := [path for path in paths if not path.name.startswith(".")]):
             raise ValueError(f"the folder {source} holds no image")

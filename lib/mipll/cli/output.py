@@ -3,7 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,16 @@ def note(message: str) -> None:
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         note(f"warning: {message}")
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Turn matplotlib's warnings about each missing glyph into one plain warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
+        yield
+    advice = "the plots' font lacks some characters of the class names, and shows boxes. Use --names to rename them"
+    warn(dict.fromkeys(advice if str(each.message).startswith("Glyph") else str(each.message) for each in caught))
 
 
 def say(text: str = "", *, style: str = "", indent: int = 0) -> None:

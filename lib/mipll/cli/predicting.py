@@ -64,7 +64,7 @@ def adjust(
     logits: Annotated[bool, Option("--logits", help="The scores are logits, not probabilities.")] = False,
     keep: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A column of numbers that is not a class, such as id. Repeatable."),
+        Option(metavar="NAME", help="A column of numbers that is not a class, such as age. Repeatable."),
     ] = None,
     classifier: Annotated[int, Option(metavar="N", min=0, help="Whose ratios to take from a JSON file.")] = 0,
     sheet: options.Sheet = None,

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from mipll.files import replacing
 PREFIX = "p_"
 SUM_TOLERANCE = 0.03  # A file may round its probabilities to two decimals.
 _BLOCK_CELLS = 200_000
+_NOT_A_CLASS = re.compile(r"(.*[_ .-])?(id|idx|index|label)|input|target|unnamed: ?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,29 @@ def read_scores(path: Path, *, logits: bool, keep: Sequence[str], sheet: str | N
     others = {table.find(name) for name in keep}
     candidates = [column for column in table.named if column not in others]
     prefixed = [column for column in candidates if fold(table.header[column]).startswith(PREFIX)]
+    candidates = [column for column in candidates if not _NOT_A_CLASS.fullmatch(table.header[column])]
     columns = prefixed or [column for column in candidates if _holds_numbers(table, column)]
     if len(columns) < 2:
-        raise ValueError(f"{path} needs a column of scores for each class, but its columns are {listed(table.header)}")
-    kept = [column for column in table.named if column not in columns]
-    if prefixed:  # The label that `predict` wrote follows from the old scores.
-        kept = [column for column in kept if fold(table.header[column]) != "label" or column in others]
+        raise ValueError(
+            f"{path} needs a column of scores for each class, but its columns are {listed(table.header)}. "
+            f"Start the classes' names with {PREFIX} to mark them"
+        )
+    kept = [at for at, name in enumerate(table.header) if at not in columns and (name or table.examples(at))]
     rows, text, values = table.read(kept, columns)
     names = [table.header[column][len(PREFIX) * bool(prefixed) :] for column in columns]
-    headings = [f"old_{name}" if fold(name) == "label" else name for name in (table.header[at] for at in kept)]
+    note(f"{len(names)} classes, in the columns {listed([table.header[column] for column in columns])}")
     probabilities = _as_probabilities(values, logits, rows, f"{path}, row", names)
-    # Packed strings take a fraction of the memory of Python's.
-    packed = [cells.astype(np.dtypes.StringDType()) for cells in text]
-    return Scores(probabilities, names, dict(zip(headings, packed, strict=True)))
+    carried: dict[str, np.ndarray] = {}
+    for column, cells in zip(kept, text, strict=True):
+        heading = table.header[column] or "index"
+        from_predict = column == 1 and table.header[:2] == ["input", "label"] and column not in others
+        if from_predict and (cells == np.array(names, dtype=object)[probabilities.argmax(1)]).all():
+            continue  # This label only repeats the old scores.
+        while fold(heading) == "label" or heading in carried:
+            heading = f"old_{heading}"
+        # Packed strings take a fraction of the memory of Python's.
+        carried[heading] = cells.astype(np.dtypes.StringDType())
+    return Scores(probabilities, names, carried)
 
 
 def _read_array(path: Path, logits: bool) -> Scores:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,9 +120,11 @@ def _from_python(path: Path, name: str, layout: _Layout) -> tuple[Transition, li
             names = [list(names)] if len(names) and isinstance(names[0], str) else list(names)
             if isinstance(function, Transition):
                 return function, names
-            counts = [counts] if isinstance(counts, int) else list(counts)
+            counts = [int(counts)] if isinstance(counts, Integral) else list(counts)
             layout = replace(layout, counts=layout.counts or counts, names=layout.names or names)
             return Transition.from_function(function, layout.classes(_arity(function))), names
+    except SystemExit as stop:
+        raise ValueError(f"{path}: {name} called exit({stop.code!r}). Return None where σ is undefined") from stop
     finally:
         sys.path.remove(folder)
 

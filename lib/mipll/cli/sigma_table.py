@@ -7,11 +7,14 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mipll.cli.cells import Vocabulary, as_decimal, fold, listed
-from mipll.cli.tables import open_table, require_header
+from mipll.cli.output import note
+from mipll.cli.tables import Table, open_table, require_header
 
 RESULT_NAMES = ("s", "target", "result")
-_MISSING = re.compile(r"nan|n/a|#(n/a|error|name\?|[a-z/0]+!)", re.IGNORECASE)
+_MISSING = re.compile(r"(?-i:None|NULL|<NA>)|nan|n/a|#(n/a|error|name\?|[a-z/0]+!)", re.IGNORECASE)
 
 
 def read_sigma_table(
@@ -21,7 +24,7 @@ def read_sigma_table(
 
     The results are in the column named s, target or result, or else in the last. An empty result means undefined.
     """
-    table = open_table(path, RESULT_NAMES)
+    table = open_table(path, RESULT_NAMES, sheet_option=False)
     require_header(table)
     has_name = any(fold(name) in RESULT_NAMES for name in table.header)
     result = table.find(*RESULT_NAMES) if has_name else table.named[-1]
@@ -35,6 +38,19 @@ def read_sigma_table(
                     f"{table.place(rows[cells == cell][0], column)}: {cell!r} is not a value. "
                     "Give every label, and leave the result empty where σ is undefined"
                 )
+    _require_one_spelling(table, rows, positions, columns)
+    _require_one_spelling(table, rows, [result], [results])
+    seen = {cell for cells in columns for cell in cells}
+    repeated = [table.header[column] in seen for column in positions]
+    if not has_name and (all(repeated) or (any(repeated) and table.header[result] in results)):
+        raise ValueError(
+            f"{path}, row {table.header_row}: {listed(table.header)} looks like a case of σ. "
+            "Start the table with a header that names the column of results s"
+        )
+    note(
+        f"{path}: the labels are in {listed([table.header[column] for column in positions])}, "
+        f"and the result is in {table.header[result]!r}"
+    )
 
     meaning = _meanings(cell for cells in columns for cell in cells)
     members = [{meaning[cell] for cell in set(cells)} for cells in columns]
@@ -68,14 +84,24 @@ def read_sigma_table(
     return sigma, [[str(label) for label in group] for group in found], owners
 
 
-def _meanings(cells: Iterable[str]) -> dict[str, Any]:
-    """Map cells to numbers or to text. Spellings that differ only in case or spaces get the first one's meaning."""
-    meanings: dict[str, Any] = {}
+def _require_one_spelling(table: Table, rows: np.ndarray, columns: list[int], text: list[np.ndarray]) -> None:
     first: dict[str, str] = {}
+    for column, cells in zip(columns, text, strict=True):
+        for cell in dict.fromkeys(cells):
+            if as_decimal(cell) is None and (other := first.setdefault(fold(cell), cell)) != cell:
+                raise ValueError(
+                    f"{table.place(rows[cells == cell][0], column)}: {cell!r} and {other!r} differ only in case or "
+                    "spaces. Spell them alike if they are one thing, or else rename one"
+                )
+
+
+def _meanings(cells: Iterable[str]) -> dict[str, Any]:
+    """Map cells to numbers or to text."""
+    meanings: dict[str, Any] = {}
     for cell in dict.fromkeys(cells):
         # A code such as 007 is a name.
         if (number := as_decimal(cell)) is None or re.fullmatch("0[0-9]+", cell):
-            meanings[cell] = first.setdefault(fold(cell), cell)
+            meanings[cell] = cell
         else:
             meanings[cell] = int(number) if Fraction(number).denominator == 1 else float(number)
     return meanings

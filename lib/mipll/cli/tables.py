@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from mipll.cli.cells import as_float, as_text, fold, is_number, listed
+from mipll.cli.lost_cells import check_formulas, check_quotes
 
 SAMPLE_ROWS = 200  # the header must be among them
 _DELIMITERS = "\t;,|"
@@ -80,6 +81,9 @@ class Table:
         width = max(map(len, [self.header, *self.sample])) + 1
         commas = any("," in cell for column in numbers for cell in self.examples(column))
         with _opened(self.path, self.sheet) as file:
+            if self.sheet is None:
+                check_quotes(file, self.delimiter, self.path)
+                file.seek(0)
             list(islice(csv.reader(file, delimiter=self.delimiter, skipinitialspace=True), self.header_row))
             for chunk in pd.read_csv(
                 file,
@@ -120,7 +124,7 @@ class Table:
         return values
 
 
-def open_table(path: Path, wanted: Sequence[str] = (), *, sheet: str | None = None) -> Table:
+def open_table(path: Path, wanted: Sequence[str] = (), *, sheet: str | None = None, sheet_option: bool = True) -> Table:
     """Find the table in a text file or a workbook. A row that holds one of the `wanted` names is its header."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".parquet"):
         raise ValueError(f"{path}: {path.suffix} files are not read. Save the table as CSV or xlsx")
@@ -135,22 +139,28 @@ def open_table(path: Path, wanted: Sequence[str] = (), *, sheet: str | None = No
     best_kind = max(rank[:2] for rank, _ in found.values())
     tables = {name: table for name, (rank, table) in found.items() if rank[:2] == best_kind}
     if len(tables) > 1:
-        raise ValueError(f"{path} has a table on each of the sheets {listed(list(tables))}. Keep one, or use --sheet")
-    return tables.popitem()[1]
+        advice = "Keep one, or use --sheet" if sheet_option else "Save the one that you mean as a file of its own"
+        raise ValueError(f"{path} has a table on each of the sheets {listed(list(tables))}. {advice}")
+    name, table = tables.popitem()
+    if table.sheet is not None:
+        check_formulas(path, name)
+    return table
 
 
 def _locate(path: Path, sheet: str | None, wanted: set[str]) -> tuple[tuple[bool, ...], Table] | None:
     """Rank each row under each delimiter as the header. The first of the best wins."""
     best, best_rank = None, (False, False, False, 0)
     for delimiter in _DELIMITERS if sheet is None else ",":
-        with _opened(path, sheet) as file:
+        rows: list[list[str]] = []
+        # A stray quote ends the sample early. Reading the table then names its row.
+        with _opened(path, sheet) as file, suppress(csv.Error):
             reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-            rows = [list(map(as_text, row)) for row in islice(reader, SAMPLE_ROWS)]
+            rows.extend(list(map(as_text, row)) for row in islice(reader, SAMPLE_ROWS))
         filled = [frozenset(column for column, cell in enumerate(row) if cell) for row in rows]
         # Later rows come first, so that a tie goes to the data and not to a title.
         typical = Counter(filter(None, reversed(filled))).most_common(1)
         for at, row in enumerate(rows):
-            if not filled[at]:
+            if not filled[at] or _is_title(rows[at:], wanted):
                 continue
             # A data frame's index is saved as a first column with no name.
             covers = typical[0][0] - {0} <= filled[at]
@@ -160,6 +170,17 @@ def _locate(path: Path, sheet: str | None, wanted: set[str]) -> tuple[tuple[bool
             if rank > best_rank:
                 best, best_rank = Table(path, sheet, delimiter, at + 1, row, rows[at + 1 :]), rank
     return (best_rank[:3], best) if best else None
+
+
+def _is_title(rows: list[list[str]], wanted: set[str]) -> bool:
+    """Say whether the first row stands apart, above a row that has a wanted name in another column."""
+    if len(rows) < 3 or any(rows[1]):
+        return False
+    here, below = (
+        {column for column, cell in enumerate(row) if fold(cell) in wanted}
+        for row in (rows[0], next(filter(any, rows[1:]), []))
+    )
+    return bool(below) and here.isdisjoint(below) and not any(map(is_number, next(filter(any, rows[1:]))))
 
 
 def require_header(table: Table, *, numbered: bool = False) -> None:

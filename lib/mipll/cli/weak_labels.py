@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mipll.cli.cells import Vocabulary, as_float, listed
+from mipll.cli.cells import Vocabulary, as_float, is_number, listed
 from mipll.cli.output import warn
 from mipll.cli.tables import Table, open_table
 
@@ -54,6 +54,11 @@ def encode_column(
 ) -> np.ndarray:
     # Where semicolons separate the cells, a point may well separate thousands.
     marks = ",." if table.delimiter == ";" else ","
+    if (first := cells[0]) and not is_number(first) and not Vocabulary(values).meanings(first):
+        raise ValueError(
+            f"{table.place(rows[0], column)}: σ cannot produce {first!r}. Correct it, or if row {rows[0]} is the "
+            f"header, remove the title in row {table.header_row}"
+        )
     return _encode(cells, values, marks, lambda at: table.place(rows[at], column))
 
 
@@ -94,7 +99,7 @@ def read_ratios(source: str, names: Sequence[str], classifier: int = 0) -> np.nd
         return np.full(len(names), 1 / len(names))
     cells = source.split(";") if ";" in source else source.replace(",", " ").split()
     if cells and not np.isnan(ratios := np.array([as_float(cell) for cell in cells])).any():
-        given = [str(label) for label in range(len(ratios))]
+        given = None
     elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a long list with a typing error)
         given, ratios = _read_ratio_file(Path(source), classifier)
     else:
@@ -108,7 +113,7 @@ def read_ratios(source: str, names: Sequence[str], classifier: int = 0) -> np.nd
 
 def _read_ratio_file(path: Path, classifier: int) -> tuple[list[str], np.ndarray]:
     if path.suffix.lower() != ".json":
-        table = open_table(path, ["ratio"])
+        table = open_table(path, ["ratio"], sheet_option=False)
         cells = table.read([table.find("class")], [table.find("ratio")])
         return cells.text[0].tolist(), cells.numbers[:, 0]
     try:
@@ -121,11 +126,22 @@ def _read_ratio_file(path: Path, classifier: int) -> tuple[list[str], np.ndarray
         raise ValueError(f"{path} is not the output of `mipll ratios --json`") from error
 
 
-def _order(given: list[str], names: Sequence[str]) -> list[int]:
+def _order(given: list[str] | None, names: Sequence[str]) -> list[int]:
     """Match classes by name. Where one side only numbers them, its numbers are places in the other's list."""
     places = [str(label) for label in range(len(names))]
-    for ours, theirs in ((names, given), (places, given), (names, places)):
+    if given is None:
+        given, pairs = places, [(names, places), (places, places)]
+    else:
+        pairs = [(names, given)]
+        # A class named by another number than its place could be meant either way.
+        if all(name == place or not is_number(name) for name, place in zip(names, places, strict=True)):
+            pairs.append((places, given))
+        if all(name == place or not is_number(name) for name, place in zip(given, places, strict=True)):
+            pairs.append((names, places))
+    for ours, theirs in pairs:
         found = list(map(Vocabulary(theirs).meanings, ours))
         if sorted(found) == [[index] for index in range(len(names))]:
             return [index for (index,) in found]
-    raise ValueError(f"--ratios is for the classes {listed(given)}, but the classes here are {listed(names)}")
+    raise ValueError(
+        f"--ratios is for the classes {listed(given)}, but the classes here are {listed(names)}. Use the same names"
+    )

@@ -1,0 +1,101 @@
+"""Input that could be misread in silence is read whole, or gets a warning or a refusal."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from PIL import Image
+
+from mipll.cli.inputs import ImageFile, load_images
+from mipll.cli.weak_labels import read_ratios, read_targets
+from mipll.models.saved import SavedModel
+
+
+@pytest.mark.parametrize("rows", [2, 30_000])
+def test_a_stray_quote(write, rows):
+    path = write("s.csv", 'id,s,note\n1,0,"5 inch\n' + "2,1,ok\n" * rows + '4,2,"x"\n5,1,ok\n')
+    with pytest.raises(ValueError, match="a quote in row 2"):
+        read_targets(path, range(3), None, None)
+
+
+def test_two_stray_quotes_that_pair_up(write, capsys):
+    read_targets(write("s.csv", 'id,s,note\n1,0,"a\n2,1,ok\n3,1,5"\n4,"2" ,ok\n'), range(3), None, None)
+    assert "row 2: quotes join 3 lines" in capsys.readouterr().err
+
+
+def test_titles_that_look_like_headers(write):
+    assert read_targets(write("s.csv", "Target,max of two\n\nid,s\n1,0\n"), range(2), None, None).tolist() == [0]
+    with pytest.raises(ValueError, match="remove the title in row 1"):
+        read_targets(write("s.csv", "Weak labels\nmax\n0\n1\n"), range(2), None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("id,label,p_cat,p_dog\na,dog,0.9,0.1", "id,old_label,label,p_cat,p_dog\na,dog,cat,"),
+        ("input,label,p_cat,p_dog\na,dog,0.9,0.1", "input,old_label,label,p_cat,p_dog\na,dog,cat,"),
+        ("old_label,label,cat,dog\n1,0,1,0", "old_label,old_old_label,label,p_cat,p_dog\n1,0,cat,"),
+        (",cat,dog\nimg7,0.9,0.1", "index,label,p_cat,p_dog\nimg7,cat,"),
+        ("id,cat,dog\n3,1,0", "id,label,p_cat,p_dog\n3,cat,"),
+    ],
+)
+def test_adjust_carries_other_columns(mipll, write, text, start):
+    result = mipll.ok("adjust", write("p.csv", text), "--ratios", "uniform", "--method", "logit", "--logits")
+    assert result.out.startswith(start) and "2 classes, in the columns" in result.err
+
+
+def test_ratios_that_number_the_classes_otherwise(write):
+    path = str(write("r.csv", "class,ratio\n1,0.7\n2,0.2\n0,0.1\n"))
+    with pytest.raises(ValueError, match="Use the same names"):
+        read_ratios(path, ["1", "2", "3"])
+    np.testing.assert_allclose(read_ratios(path, ["a", "b", "c"]), [0.1, 0.7, 0.2])
+    np.testing.assert_allclose(read_ratios("0.7,0.2,0.1", ["1", "2", "3"]), [0.7, 0.2, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("t.csv", "cat,dog,differ\ndog,cat,differ\ncat,cat,same\ndog,dog,same", "looks like a case of σ"),
+        ("t.csv", "a,b,s\n0,0,0\n1,1,None", "row 3, column 's': 'None' is not a value"),
+        ("t.csv", "a,b,max\nA,A,A\na,a,a", "row 3, column 'a': 'a' and 'A' differ only in case"),
+        ("t.py", "import sys\nclasses = 2\ndef sigma(a, b): sys.exit()", "called exit(None)"),
+        ("t.py", "import sys\nclasses = 2\ndef sigma(a, b): sys.exit('no')", "called exit('no')"),
+    ],
+)
+def test_a_doubtful_sigma(mipll, write, name, text, message):
+    assert message in mipll.error("check", write(name, text))
+
+
+def test_sigma_says_its_columns_and_takes_numpy_counts(mipll, write):
+    assert "the result is in 'sum'" in mipll.ok("check", write("t.csv", "a,b,sum\n0,0,0\n1,1,2")).err
+    path = write("t.py", "import numpy\nclasses = numpy.int64(3)\ndef sigma(a, b): return a + b")
+    assert mipll.json("check", path) == mipll.json("check", "sum:2", "--classes", 3)
+
+
+def test_sigma_in_a_workbook(mipll):
+    book = openpyxl.Workbook()
+    for row in (["a", "b", "s"], [0, 0, 0], [1, 1, "=A3+B3"]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert "C3 has no saved value" in mipll.error("check", "t.xlsx")
+    book.copy_worksheet(book.active)
+    book.save("t.xlsx")
+    assert "a file of its own" in mipll.error("check", "t.xlsx")
+
+
+def test_images_that_would_be_lost(mipll, write):
+    Path("new/more").mkdir(parents=True)
+    Image.new("L", (8, 8)).save("new/a.png")
+    SavedModel.untrained([1, 8, 8], [["a", "b"]]).save("model.safetensors")
+    assert "not read: 'more'" in mipll.ok("predict", "model.safetensors", "new").err
+    table = write("t.csv", "a,b,s\nnew/a.png,new/a.png,0")
+    assert "a column twice" in mipll.error("train", "sum:2", table, "--inputs", "a,A")
+    Image.fromarray(np.full((8, 8), 240, np.uint16)).save("dim.png")
+    with pytest.raises(ValueError, match="Save it with 8 bits"):
+        load_images([ImageFile("", Path("dim.png"))], side=None)
+
+
+def test_a_missing_glyph_is_one_plain_warning(mipll, write):
+    result = mipll.ok("audit", "max:2", write("s.csv", "s\n0\n1\n1"), "--names", "猫,犬", "--bootstrap", 0)
+    assert result.err.count("font lacks") == 1 and "Glyph" not in result.err
