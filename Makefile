@@ -21,8 +21,8 @@ repro: setup ## Train the core tier, and regenerate every figure, table and verd
 repro-full: setup ## Also run the full tier, or the grids that GRIDS='pattern' names
 	$(ACTIVE) python -m mipll.experiments --tier full '$(GRIDS)'; status=$$?; dvc repro && exit $$status
 
-figures: setup ## Redraw everything from the committed records, with no data and no training
-	$(ACTIVE) dvc repro --single-item --force $$(dvc stage list --name-only | grep -v '^train')
+figures: setup ## Redraw the talk's figures from the committed records, with no data and no training
+	$(ACTIVE) dvc repro --single-item --force $$(dvc stage list --name-only | grep -Ev '^train|tutorial|explorer')
 
 lab: setup ## Open the notebooks in JupyterLab
 	$(ACTIVE) jupyter lab --notebook-dir=. --FileContentsManager.preferred_dir=notebooks

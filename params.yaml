@@ -375,9 +375,9 @@ scale_sums:
   settings: {<<: *scale, task: sum, samples: 5000, evaluate_at: [1, 2, 3, 4, 6, 8]}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 64, epochs: 6}
-    - {size: 256, epochs: 8, seed: 0}
     - {size: 1024, epochs: 2, seed: 0}
+    - {size: 256, epochs: 8, seed: 0}
+    - {size: 64, epochs: 6}
 
 # ---- Values for each notebook's `parameters` cell
 

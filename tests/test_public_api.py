@@ -52,5 +52,6 @@ def test_the_reference_lists_exactly_the_public_names_and_signatures():
 
 def test_links_in_the_docs_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "notebooks/README.md"]:
-        for link in re.findall(r"\]\((?!http)([^)#\s]+)[^)]*\)", page.read_text()):
+        prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for link in re.findall(r"\]\((?!http)([^)#\s]+)[^)]*\)", prose):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"
