@@ -19,7 +19,7 @@ from mipll.transitions import Transition
 
 FEATURE_NOISE = 0.3  # in each feature's standard deviations
 LP_PROOFS = 5
-_OWN_LOSS = {"recipe": "semantic", "records": "top1_bce"}
+_OWN_LOSS = {"recipe": "semantic", "records": "em"}
 
 
 @dataclass(frozen=True, kw_only=True)

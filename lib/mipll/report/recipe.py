@@ -126,6 +126,6 @@ def trial_table(trials: pd.DataFrame) -> pd.DataFrame:
         )
     wide = pd.DataFrame(rows).pivot(index="candidate", columns="run")
     shared = wide.dropna(axis=1)
-    means = {"mean score": shared["score"].mean(axis=1), "partial accuracy": shared["plain"].mean(axis=1)}
+    means = {"mean of shared runs": shared["score"].mean(axis=1), "partial accuracy": shared["plain"].mean(axis=1)}
     table = wide["score"].rename_axis(columns=None).assign(**means)
-    return table.sort_values("mean score", ascending=False).reset_index()
+    return table.sort_values("mean of shared runs", ascending=False).reset_index()

@@ -51,10 +51,11 @@ def standing(rows: pd.DataFrame, published: pd.DataFrame, task: str, *, augment:
     weak = rows[(rows["task"] == task) & (rows["augment"] == augment) & ~rows["supervised"]]
     lead = (summarise(weak, "size", "result").set_index("size")["mean"] - _quoted(published, task)["accuracy"]).dropna()
 
-    def listed(chosen: pd.Series) -> str:
-        return ", ".join(f"{size:,} ({points:+.1f} points)" for size, points in lead[chosen].items()) or "no size"
-
-    return f"Above {RIVALS[task]} at {listed(lead > 0)}. Not above it at {listed(lead <= 0)}."
+    return " ".join(
+        f"{side} at {', '.join(f'{size:,} ({points:+.1f} points)' for size, points in leads.items())}."
+        for side, leads in ((f"Above {RIVALS[task]}", lead[lead > 0]), (f"Below {RIVALS[task]}", lead[lead <= 0]))
+        if len(leads)
+    )
 
 
 def _quoted(published: pd.DataFrame, task: str) -> pd.DataFrame:

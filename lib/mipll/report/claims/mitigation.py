@@ -34,7 +34,8 @@ def carot(results: pd.DataFrame) -> Claim:
         id="carot",
         claim="CAROT, applied at test time, improves accuracy.",
         published=f"SL + CAROT gains {_published_gain(('SL', 'CAROT')):.1f} points over SL, on average over the cells.",
-        measured=f"SL + CAROT over SL: {measured} ({scope(results)}).",
+        measured=f"SL + CAROT over SL: {measured} ({scope(results)}). After twice the epochs, which the rule does not "
+        f"judge: {_describe(gains(results, ('SL(control)', 'CAROT'))['accuracy'])}.",
         rule=_gain_rule("SL + CAROT over the same model alone"),
         verdict=verdict,
         evidence=["results/notebooks/10_carot.ipynb", "results/figures/carot_tolerance.png", _TABLE],
@@ -62,14 +63,18 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
     results = results[results["benchmark"] != "hwf_distinct"]
     own = _best_gains(results, _paper_methods(results))
     over_records = _best_gains(results, [*_paper_methods(results), ("RECORDS", "CAROT")], ("RECORDS", "none"))
-    recipe = _best_gains(results, [("recommended", "none")]).iloc[0]
+    records, recipe = (_best_gains(results, [(name, "none")]).iloc[0] for name in ("RECORDS", "recommended"))
     published = load_published("mitigation").assign(tier="published", seed=0, mean_per_class=0.0, cell="")
     quoted = _best_gains(published, _paper_methods(published), ("SL", "none")).iloc[0]
 
     best = own.iloc[0]
     in_two = (own[own["points"] > 20].groupby("method")["benchmark"].nunique() >= 2).any()
     weaker = best["points"] > 20 or own["relative"].max() > 20 or over_records["points"].max() > 20
-    alone = " Only one benchmark was run, so the verdict is at most partly." if own["benchmark"].nunique() < 2 else ""
+    alone = (
+        " Only one benchmark was run, so the claim could not have been reproduced in full."
+        if own["benchmark"].nunique() < 2
+        else ""
+    )
     return Claim(
         id="gains-over-20",
         claim="Mitigation improves accuracy by more than 20% on several benchmarks.",
@@ -77,8 +82,9 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         f"({quoted['relative']:.1f}% relative), with twice SL's epochs.",
         measured=f"The paper's methods gain at most {best['points']:.1f} points on equal-epoch SL ({best['method']} on "
         f"{best['cell']}), at most {own['relative'].max():.1f}% relative, and at most "
-        f"{over_records['points'].max():.1f} points on RECORDS. Our recipe, which is not judged, gains up to "
-        f"{recipe['points']:.1f} points on SL ({scope(results)}).{alone}",
+        f"{over_records['points'].max():.1f} points on RECORDS. Two methods that weigh all proofs are not judged: "
+        f"RECORDS gains up to {records['points']:.1f} points on SL, and our recipe up to {recipe['points']:.1f} "
+        f"({scope(results)}).{alone}",
         rule="One of the paper's methods (CAROT, or the linear program with any test-time step) gains over 20 "
         "points on equal-epoch SL, in a cell's mean, in two benchmarks. "
         "Partly if only in one, only in relative terms, or only over RECORDS.",
@@ -116,7 +122,8 @@ def _paper_methods(results: pd.DataFrame) -> list[Method]:
     return [
         (training, test_time)
         for training, test_time in methods
-        if (training.startswith("LP") and test_time != "CAROT(true)") or (training, test_time) == ("SL", "CAROT")
+        if (training.startswith("LP") and test_time != "CAROT(true)")
+        or (training.startswith("SL") and test_time == "CAROT")
     ]
 
 
