@@ -369,6 +369,13 @@ scale_addition:
     - {size: 4, epochs: 25, augment: true}
     - {size: 15, batch_size: 4, epochs: 25, augment: true}
 
+# The learning rate of the sum of 64 is the one with the lowest training loss here, on a seed that is not reported.
+scale_trials:
+  experiment: scale
+  tier: full
+  settings: {task: sum, size: 64, samples: 5000, batch_size: 16, epochs: 3, evaluate_at: [1, 2], seed: 100}
+  vary: {learning_rate: [0.00025, 0.0005, 0.001, 0.002]}
+
 scale_sums:
   experiment: scale
   tier: full
@@ -377,7 +384,7 @@ scale_sums:
   cases:
     - {size: 1024, epochs: 2, seed: 0}
     - {size: 256, epochs: 8, seed: 0}
-    - {size: 64, epochs: 6}
+    - {size: 64, epochs: 22, learning_rate: 0.001}
 
 # ---- Values for each notebook's `parameters` cell
 
