@@ -20,10 +20,11 @@ def random_affine(
     angle, zoom = turn * math.radians(degrees), 1 + zoom * scale
     cosine, sine = angle.cos() * zoom, angle.sin() * zoom
     maps = torch.stack([cosine, sine, -sine, cosine, 2 * shift * right, 2 * shift * down], dim=1).view(-1, 3, 2)
-    # One matrix product for all the grids is several times faster on a CPU than affine_grid's batch of small ones.
-    identity = torch.eye(2, 3, dtype=images.dtype, device=images.device)[None]
-    points = functional.affine_grid(identity, [1, *images.shape[1:]], align_corners=False).view(-1, 2)
-    points = functional.pad(points, (0, 1), value=1.0)
-    basis = torch.kron(points.T.contiguous(), identity[0, :, :2].contiguous())
-    grids = (maps.flatten(1) @ basis).view(len(images), *images.shape[2:], 2)
+    if images.is_cpu and images.dtype == torch.float32 and not images.requires_grad:
+        from mipll.datasets.warping import LANES, warp
+
+        warped = images.new_empty(images.numel() + LANES)
+        warp(images.contiguous().numpy(), maps.numpy(), warped.numpy())
+        return warped[: images.numel()].view(images.shape)
+    grids = functional.affine_grid(maps.mT, list(images.shape), align_corners=False)
     return functional.grid_sample(images, grids, align_corners=False)

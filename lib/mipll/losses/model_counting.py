@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from mipll.losses._prepare import prepare
-from mipll.transitions import Transition, proofs, sweep
+from mipll.transitions import Transition, proofs
 from mipll.transitions.batches import Scores, dtype_of, unpad
 from mipll.transitions.likelihood import negative_log_likelihood
-from mipll.transitions.semirings import LOG, MAX
+from mipll.transitions.semirings import LOG
 from mipll.validation import as_count
 
 
@@ -46,7 +46,7 @@ def top1_bce_loss(logits: Scores, targets: Tensor, sigma: Transition) -> Tensor:
     tensor([0.8370])
     """
     _, weights, final = prepare(logits, targets, sigma, evidence=False)
-    best = sweep.forward(sigma.diagram, unpad(weights, sigma.diagram), MAX)
+    best = proofs.best_of_each(sigma.diagram, weights)
     # A wrong result that is certain to the last bit would cost inf.
     rejected = best.clamp(max=-torch.finfo(best.dtype).eps).expm1().neg().log()
     return -torch.where(final == 0, best, rejected).mean(0).to(dtype_of(logits))

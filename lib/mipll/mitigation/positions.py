@@ -36,11 +36,11 @@ def ratios_by_position(sigma: Transition, ratios: Any) -> list[Tensor]:
     """Return each position's ratios: its classifier's, renormalised over the classes that σ allows there."""
     shares = ratios_by_classifier(sigma, ratios)
     layers = zip(sigma.classifiers, sigma.diagram.layers, strict=True)
-    allowed = [shares[owner] * torch.from_numpy((layer >= 0).any(0)) for owner, layer in layers]
+    allowed = [shares[owner].numpy() * (layer >= 0).any(0) for owner, layer in layers]
     for position, vector in enumerate(allowed):
         if not vector.any():
             raise ValueError(f"the ratios are 0 for every class that σ allows at position {position}")
-    return [vector / vector.sum() for vector in allowed]
+    return [torch.from_numpy(vector / vector.sum()) for vector in allowed]
 
 
 def log_probabilities_by_position(logits: Scores, sigma: Transition) -> list[Tensor]:
@@ -48,10 +48,10 @@ def log_probabilities_by_position(logits: Scores, sigma: Transition) -> list[Ten
     weights = to_weights(logits, sigma.classes).detach()
     if not weights.shape[2]:
         raise ValueError("logits must hold at least one sample")
-    positions = [weight[:count].T for weight, count in zip(weights, sigma.classes, strict=True)]
-    for position, scores in enumerate(positions):
-        check_logits(scores, f"the logits at position {position}")
-    return [scores.log_softmax(1) for scores in positions]
+    if not weights.amax(1).isfinite().all():
+        for position, weight in enumerate(weights):
+            check_logits(weight.T, f"the logits at position {position}")
+    return [weight[:count].T for weight, count in zip(weights.log_softmax(1), sigma.classes, strict=True)]
 
 
 def check_logits(logits: Tensor, name: str) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mipll import losses
 from mipll.datasets import Batch
 from mipll.transitions import Transition
+from mipll.transitions.batches import Scores
 
 
 class Objective(ABC):
@@ -45,9 +47,16 @@ class SupervisedObjective(Objective):
 
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = model(batch.inputs)
-        positions = logits.unbind(1) if isinstance(logits, Tensor) else logits
-        pairs = zip(positions, batch.targets.T, strict=True)
-        return sum(functional.cross_entropy(*pair, reduction="none") for pair in pairs)  # type: ignore[return-value]
+        return cross_entropy(logits, batch.targets if isinstance(logits, Tensor) else batch.targets.T)
+
+
+def cross_entropy(logits: Scores, labels: Any) -> Tensor:
+    """Return each sample's sum over its positions, for hard or soft labels that are laid out like the logits."""
+    if isinstance(logits, Tensor):
+        losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(0, 1), reduction="none")
+        return losses.view(logits.shape[:2]).sum(1)
+    pairs = zip(logits, labels, strict=True)
+    return torch.stack([functional.cross_entropy(*pair, reduction="none") for pair in pairs]).sum(0)
 
 
 def loss_named(name: str) -> Callable[..., Tensor]:

@@ -4,13 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mipll.datasets import Batch, WeakSamples
 from mipll.mitigation import lp_pseudo_labels, project
-from mipll.mitigation.positions import positions_by_classifier, ratios_by_classifier
+from mipll.mitigation.positions import laid_out_like, positions_by_classifier, ratios_by_classifier
 from mipll.training.evaluation import predict
-from mipll.training.objectives import Objective
+from mipll.training.objectives import Objective, cross_entropy
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores
 
@@ -49,9 +48,9 @@ class LinearProgramObjective(Objective):
             self._ratios[owner] = self._ratios[owner].lerp(seen, self.rate)
 
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
-        logits = _by_position(model(batch.inputs))
+        logits = model(batch.inputs)
         labels = lp_pseudo_labels(logits, batch.targets, self.sigma, self.ratios, proofs=self.proofs).labels
-        return _cross_entropy(logits, labels)
+        return cross_entropy(logits, labels)
 
 
 class ProjectionObjective(Objective):
@@ -73,7 +72,8 @@ class ProjectionObjective(Objective):
         self._labels = [position.to(next(model.parameters()).device) for position in labels]
 
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
-        return _cross_entropy(_by_position(model(batch.inputs)), [labels[batch.rows] for labels in self._labels])
+        logits = model(batch.inputs)
+        return cross_entropy(logits, laid_out_like([labels[batch.rows] for labels in self._labels], logits))
 
 
 class RecordsObjective(Objective):
@@ -95,13 +95,17 @@ class RecordsObjective(Objective):
         heads = _heads(model)
         hooks = [head.register_forward_pre_hook(self._track) for head in heads]
         try:
-            logits = _by_position(model(batch.inputs))
+            logits = model(batch.inputs)
         finally:
             for hook in hooks:
                 hook.remove()
-        biases = [self._bias(heads[owner]) for owner in self.sigma.classifiers]
-        corrected = [(scores.detach() - bias).log_softmax(1) for scores, bias in zip(logits, biases, strict=True)]
-        return _cross_entropy(logits, self.sigma.posterior(corrected, batch.targets))
+        biases = [self._bias(head) for head in heads]
+        if isinstance(logits, Tensor):
+            corrected: Scores = logits.detach() - torch.stack([biases[owner] for owner in self.sigma.classifiers])
+        else:
+            pairs = zip(logits, self.sigma.classifiers, strict=True)
+            corrected = [scores.detach() - biases[owner] for scores, owner in pairs]
+        return cross_entropy(logits, self.sigma.posterior(corrected, batch.targets))
 
     @torch.no_grad()
     def debias(self, model: nn.Module) -> None:
@@ -129,12 +133,3 @@ def _heads(model: Any) -> list[nn.Linear]:
     if not all(isinstance(head, nn.Linear) and head.bias is not None for head in heads):
         raise ValueError("RECORDS needs each network's last layer as `head`, an nn.Linear with a bias")
     return heads
-
-
-def _by_position(logits: Scores) -> list[Tensor]:
-    return list(logits.unbind(1) if isinstance(logits, Tensor) else logits)
-
-
-def _cross_entropy(logits: list[Tensor], labels: list[Tensor]) -> Tensor:
-    pairs = zip(logits, labels, strict=True)
-    return torch.stack([functional.cross_entropy(*pair, reduction="none") for pair in pairs]).sum(0)

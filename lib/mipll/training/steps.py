@@ -2,33 +2,44 @@
 
 import math
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from mipll.training.objectives import Objective
 
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _WARM_UP_STEPS = 3
 
 
 class Step:
     """Called with a batch and a learning rate, it updates the model and returns the mean loss."""
 
-    def __init__(self, model: nn.Module, objective: Objective, **adam: Any) -> None:
+    def __init__(self, model: nn.Module, objective: Objective, *, weight_decay: float) -> None:
         self.model, self.objective = model, objective
-        self.optimizer = torch.optim.AdamW(model.parameters(), fused=True, **adam)
+        self._adam = partial(adamw, **_ADAM, weight_decay=weight_decay)
+        # The optimiser's class would spend longer on a small network's bookkeeping than on its update.
+        self._state = [
+            (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros((), dtype=torch.float32))
+            for weight in model.parameters()
+        ]
 
     def __call__(self, batch: Any, learning_rate: float) -> Tensor:
-        self.optimizer.param_groups[0]["lr"] = learning_rate
-        return self._descend(batch)
+        return self._descend(batch, learning_rate)
 
-    def _descend(self, batch: Any) -> Tensor:
+    def _descend(self, batch: Any, learning_rate: float | Tensor) -> Tensor:
         loss = self.objective(self.model, batch).mean()
         if not loss.is_cpu or math.isfinite(loss.detach()):
-            self.optimizer.zero_grad()
+            for weight, *_ in self._state:
+                weight.grad = None
             loss.backward()
-            self.optimizer.step()
+            reached = [(weight, weight.grad, *rest) for weight, *rest in self._state if weight.grad is not None]
+            weights, gradients, means, squares, counts = ([row[column] for row in reached] for column in range(5))
+            with torch.no_grad():
+                self._adam(weights, gradients, means, squares, [], counts, lr=learning_rate)
         return loss.detach()
 
 
@@ -38,9 +49,9 @@ class CapturedStep(Step):
     Batches must be named tuples of tensors, and the objective must do the same work at every step.
     """
 
-    def __init__(self, model: nn.Module, objective: Objective, device: torch.device, **adam: Any) -> None:
-        self._rate = torch.ones((), device=device)
-        super().__init__(model, objective, lr=self._rate, capturable=True, **adam)
+    def __init__(self, model: nn.Module, objective: Objective, device: torch.device, *, weight_decay: float) -> None:
+        super().__init__(model, objective, weight_decay=weight_decay)
+        self._rate, self._adam = torch.ones((), device=device), partial(self._adam, capturable=True)
         self._stream = torch.cuda.Stream(device)
         self._seen: Counter[Any] = Counter()
         self._graphs: dict[Any, tuple[torch.cuda.CUDAGraph, Any, Tensor]] = {}
@@ -54,7 +65,7 @@ class CapturedStep(Step):
         if shapes not in self._graphs:
             graph, slots = torch.cuda.CUDAGraph(), batch._make(column.clone() for column in batch)
             with torch.cuda.graph(graph, stream=self._stream):
-                self._graphs[shapes] = graph, slots, self._descend(slots)
+                self._graphs[shapes] = graph, slots, self._descend(slots, self._rate)
         graph, slots, loss = self._graphs[shapes]
         for slot, column in zip(slots, batch, strict=True):
             slot.copy_(column)
@@ -65,6 +76,6 @@ class CapturedStep(Step):
         """Take a real step on the capturing stream, so that nothing is first set up during the capture."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
-            loss = self._descend(batch)
+            loss = self._descend(batch, self._rate)
         torch.cuda.current_stream().wait_stream(self._stream)
         return loss

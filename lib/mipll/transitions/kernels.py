@@ -1,7 +1,7 @@
-"""The likelihood and the posterior on a CPU, one sample at a time, in plain float64 probabilities.
+"""The sweeps that training repeats, compiled for a CPU.
 
-The kernel takes [batch, arity, classes] probabilities, returns log P(target) and fills in the posterior. Where
-underflow could have changed an answer it returns NaN for that sample, which is then swept in log space.
+`towards_target` takes [batch, arity, classes] float64 probabilities, returns log P(target) and fills in the posterior.
+Where underflow could have changed an answer it returns NaN for that sample, which is then swept in log space.
 """
 
 import math
@@ -90,3 +90,37 @@ def _least_positive(values: Any) -> float:
         if value > 0:
             least = min(least, value)
     return least
+
+
+@njit(cache=True)
+def best_paths(weights: Any, firsts: Any, starts: Any, sources: Any, labels: Any) -> Any:
+    """Return every target's best log-weight, as [targets, batch], and the last edge of the best path to each state.
+
+    `weights` is [arity, classes, batch], and layer i's states run from firsts[i] to firsts[i + 1].
+    """
+    arity, _, batch = weights.shape
+    best, last_edges = np.full((firsts[-1], batch), -math.inf), np.empty((firsts[-1], batch), np.uint32)
+    best[0] = 0
+    for position in range(arity):
+        for state in range(firsts[position + 1], firsts[position + 2]):
+            here, last = best[state], last_edges[state]
+            last[:] = starts[state]
+            for edge in range(starts[state], starts[state + 1]):
+                before, weight = best[sources[edge]], weights[position, labels[edge]]
+                for sample in range(batch):
+                    value = before[sample] + weight[sample]
+                    if value > here[sample] or math.isnan(value):
+                        here[sample], last[sample] = value, edge
+    return best[firsts[-2] :].copy(), last_edges
+
+
+@njit(cache=True)
+def along_best_paths(amounts: Any, last_edges: Any, sources: Any, labels: Any, totals: Any) -> None:
+    """Add each of the [targets, batch] amounts to the [arity, classes, batch] totals of its best path's labels."""
+    for target, sample in np.ndindex(amounts.shape):
+        if amounts[target, sample] != 0:
+            state = len(last_edges) - len(amounts) + target
+            for position in range(len(totals) - 1, -1, -1):
+                edge = last_edges[state, sample]
+                totals[position, labels[edge], sample] += amounts[target, sample]
+                state = sources[edge]

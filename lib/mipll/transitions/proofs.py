@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mipll.transitions import sweep
+from mipll.transitions.batches import pad, unpad
 from mipll.transitions.compile import TooLargeError
 from mipll.transitions.diagram import UNDEFINED, Diagram
 from mipll.transitions.semirings import LOG, MAX
@@ -36,6 +37,8 @@ def best(diagram: Diagram, weights: Sequence[Tensor], final: Tensor, k: int) -> 
     """
     if min(k, math.prod(len(weight) for weight in weights)) > MAX_PROOFS:
         raise TooLargeError(f"at most {MAX_PROOFS:,} proofs per sample can be listed, not {k:,}")
+    if k == 1 and final.is_cpu:
+        return _best_on_cpu(diagram, pad(list(weights)), final)
     with torch.no_grad():
         suffixes = sweep.backward(diagram, weights, final, MAX)
     batch = final.shape[1]
@@ -52,6 +55,50 @@ def best(diagram: Diagram, weights: Sequence[Tensor], final: Tensor, k: int) -> 
         labels = torch.cat([labels.gather(1, parents), (kept % len(weight))[:, :, None]], dim=2)
     scores = scores + final.T.gather(1, states)
     return Proofs(labels.masked_fill((scores == MAX.zero)[:, :, None], UNDEFINED), scores)
+
+
+def best_of_each(diagram: Diagram, weights: Tensor) -> Tensor:
+    """Return the log-weight of every target's best proof, as [targets, batch], for [arity, classes, batch] weights."""
+    if weights.is_cpu:
+        return _BestOfEach.apply(weights, diagram)
+    return sweep.forward(diagram, unpad(weights, diagram), MAX)
+
+
+def _best_paths(diagram: Diagram, weights: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    from mipll.transitions.kernels import best_paths
+
+    return best_paths(weights.detach().contiguous().numpy(), np.cumsum([0, *diagram.widths]), *diagram.incoming)
+
+
+def _best_on_cpu(diagram: Diagram, weights: Tensor, final: Tensor) -> Proofs:
+    from mipll.transitions.kernels import along_best_paths
+
+    values, last_edges = _best_paths(diagram, weights)
+    targets = (values + final.numpy()).argmax(0)
+    chosen, used = np.zeros(values.shape), np.zeros(weights.shape)
+    np.put_along_axis(chosen, targets[None], 1, axis=0)
+    along_best_paths(chosen, last_edges, *diagram.incoming[1:], used)
+    labels = torch.from_numpy(used.argmax(1))
+    scores = weights.gather(1, labels[:, None]).sum(0) + final.gather(0, torch.from_numpy(targets[None]))
+    impossible = scores.T == MAX.zero
+    return Proofs(labels.T[:, None].masked_fill(impossible[:, :, None], UNDEFINED), scores.T.masked_fill(impossible, MAX.zero))
+
+
+class _BestOfEach(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, diagram: Diagram) -> Tensor:
+        values, ctx.last_edges = _best_paths(diagram, weights)
+        ctx.possible, ctx.incoming, ctx.shape = values != MAX.zero, diagram.incoming, weights.shape
+        return torch.from_numpy(values)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        from mipll.transitions.kernels import along_best_paths
+
+        totals, amounts = np.zeros(ctx.shape), np.where(ctx.possible, upstream.numpy(), 0.0)
+        along_best_paths(np.ascontiguousarray(amounts), ctx.last_edges, *ctx.incoming[1:], totals)
+        return torch.from_numpy(totals), None
 
 
 @torch.no_grad()
