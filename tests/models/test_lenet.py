@@ -9,21 +9,41 @@ from torch.nn import functional
 
 from mipll import Transition
 from mipll.models import LeNet, PerPosition
-from mipll.models.fused import convolve_pool_relu
+
+
+def gradients(network, images, upstream):
+    return [part.float() for part in torch.autograd.grad(network(images), list(network.parameters()), upstream)]
 
 
 @settings(max_examples=20)
-@given(*(st.integers(1, most) for most in (35, 3, 3, 5, 9)))
-def test_the_fused_kernel_matches_torch(count, channels, pairs, size, places):
-    torch.manual_seed(0)
-    convolution = nn.Conv2d(channels, 2 * pairs, size)
-    images = torch.randn(count, channels, size + places, size + places, requires_grad=True)
-    fused = convolve_pool_relu(images, convolution)
-    stock = functional.max_pool2d(convolution(images), 2).relu().flatten(1)
-    torch.testing.assert_close(fused, stock)
-    inputs, upstream = [images, *convolution.parameters()], torch.randn_like(stock)
-    gradients = [torch.autograd.grad(output, inputs, upstream) for output in (fused, stock)]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+@given(st.integers(0, 35), st.integers(0, 99), st.sampled_from([0, 4, 30]))
+def test_the_fused_kernel_matches_torch_in_double_precision(count, seed, orders_of_magnitude):
+    torch.manual_seed(seed)
+    network, images = LeNet(), torch.randn(count, 1, 28, 28)
+    upstream = torch.randn(count, 10) * 10 ** (-orders_of_magnitude * torch.rand(count, 1))
+    upstream[:1] = 1
+    reference = copy.deepcopy(network).double()
+    torch.testing.assert_close(network(images), reference(images.double()).float())
+    expected = gradients(reference, images.double(), upstream.double())
+    torch.testing.assert_close(gradients(network, images, upstream), expected, atol=1e-5, rtol=1e-4)
+
+
+def test_a_batch_of_tiny_gradients_is_not_skipped():
+    network, images, upstream = LeNet(), torch.rand(4, 1, 28, 28), torch.randn(4, 10)
+    tiny = [2**60 * part for part in gradients(network, images, upstream / 2**60)]
+    torch.testing.assert_close(tiny, gradients(network, images, upstream))
+
+
+def test_images_get_their_gradient_when_they_ask():
+    network, images = LeNet(), torch.rand(2, 1, 28, 28, requires_grad=True)
+    network(images).sum().backward()
+    assert images.grad.any()
+
+
+def test_a_replaced_layer_is_used():
+    network, images = LeNet(), torch.rand(2, 1, 28, 28)
+    network.features[4] = nn.Tanh()
+    assert (network.features(images) < 0).any()
 
 
 def test_lenet_is_the_same_network_on_every_path(device):

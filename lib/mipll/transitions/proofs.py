@@ -81,7 +81,7 @@ def _best_on_cpu(diagram: Diagram, weights: Tensor, final: Tensor) -> Proofs:
     labels = torch.from_numpy(used.argmax(1))
     scores = weights.gather(1, labels[:, None]).sum(0) + final.gather(0, torch.from_numpy(targets[None]))
     impossible = scores.T == MAX.zero
-    return Proofs(labels.T[:, None].masked_fill(impossible[:, :, None], UNDEFINED), scores.T.masked_fill(impossible, MAX.zero))
+    return Proofs(labels.T[:, None].masked_fill(impossible[:, :, None], UNDEFINED), scores.T)
 
 
 class _BestOfEach(torch.autograd.Function):
