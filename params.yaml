@@ -369,12 +369,15 @@ scale_addition:
     - {size: 4, epochs: 25, augment: true}
     - {size: 15, batch_size: 4, epochs: 25, augment: true}
 
-# The learning rate of the sum of 64 is the one with the lowest training loss here, on a seed that is not reported.
+# The sums from 64 up take the settings with the lowest training loss here, on a seed that is not reported.
 scale_trials:
   experiment: scale
   tier: full
-  settings: {task: sum, size: 64, samples: 5000, batch_size: 16, epochs: 3, evaluate_at: [1, 2], seed: 100}
-  vary: {learning_rate: [0.00025, 0.0005, 0.001, 0.002]}
+  settings: {task: sum, samples: 5000, batch_size: 16, seed: 100}
+  cases:
+    - {size: 64, epochs: 3, evaluate_at: [1, 2], vary: {learning_rate: [0.00025, 0.0005, 0.001, 0.002]}}
+    - {size: 256, epochs: 2, evaluate_at: [1], learning_rate: 0.002}
+    - {size: 256, epochs: 2, evaluate_at: [1], centre: true, vary: {learning_rate: [0.002, 0.004, 0.008]}}
 
 scale_sums:
   experiment: scale

@@ -8,6 +8,7 @@ import torch
 from mipll import tasks
 from mipll.datasets import LabelledImages, WeakSamples, mnist, random_affine
 from mipll.experiments.cache import Cache
+from mipll.experiments.centring import CentredSumObjective
 from mipll.experiments.records import Outcome
 from mipll.models import LeNet, PerPosition
 from mipll.training import Objective, Schedule, SupervisedObjective, WeakObjective, predict, train
@@ -27,6 +28,7 @@ class Settings(Schedule):
         samples: How many. They take the training images in random order, and use all of them before any again.
             By default there are as many as use each image once.
         supervised: Train on the hidden labels instead: the ceiling for this network.
+        centre: Train a sum with `CentredSumObjective`.
         test_samples: Drawn from the test images with replacement, since few long samples are disjoint.
         also_test: Further [task, size] pairs to measure the same network on.
     """
@@ -37,6 +39,7 @@ class Settings(Schedule):
     samples: int | None = None
     supervised: bool = False
     augment: bool = False
+    centre: bool = False
     test_samples: int = 5_000
     also_test: Sequence[Sequence[str | int]] = field(default_factory=list)
 
@@ -44,13 +47,15 @@ class Settings(Schedule):
         super().__post_init__()
         if self.task not in TASKS:
             raise ValueError(f"there is no task {self.task!r}. Choose from {', '.join(TASKS)}")
+        if self.centre and (self.task != "sum" or self.supervised):
+            raise ValueError("centre is a setting of weakly supervised sums only")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
     """Measure the `history` of digit accuracy, and the last network's `results` on each task and size."""
     data, sigma = mnist.load(), TASKS[settings.task](settings.size)
     samples, hidden = _deal(data.train, sigma, settings)
-    objective: Objective = WeakObjective(sigma)
+    objective: Objective = CentredSumObjective(sigma) if settings.centre else WeakObjective(sigma)
     if settings.supervised:
         samples, objective = replace(samples, targets=hidden), SupervisedObjective()
     network = LeNet()

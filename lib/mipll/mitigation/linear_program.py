@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.optimize import linprog
 from torch import Tensor
 
 from mipll.mitigation.newton import ConvergenceError, Vector
@@ -36,9 +35,9 @@ def lp_pseudo_labels(
     """Return the q in [0, 1] that minimises ⟨-log P, q⟩ while it explains the targets and follows the ratios.
 
     Each instance's q sums to 1. Each of a sample's best proofs has a variable α, which is at most the q of each of its
-    labels and at least their sum minus (M - 1), and a sample's α sum to at least 1. For each position and class,
-    |Σq - n r| ≤ ε, where ε is the first of 0.99, 1.99, … that is feasible. At a position that σ closes to some
-    classes, r is renormalised over the others.
+    labels, and a sample's α sum to at least 1. (The paper's lower bound on α changes no q, since α can always rise to
+    meet it.) For each position and class, |Σq - n r| ≤ ε, where ε is the first of 0.99, 1.99, … that is feasible. At
+    a position that σ closes to some classes, r is renormalised over the others.
 
     **With one proof, as in the authors' scripts, q is that proof whatever r is**, and no solver runs.
 
@@ -80,39 +79,55 @@ def _next_slack(least: float) -> float:
 
 def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: Vector) -> tuple[Vector, float]:
     """Solve over the variables (q, α, ε): if the first ε fails, minimising ε finds the step that will not."""
-    (batch, width), arity = costs.shape, len(columns)
+    import highspy  # SciPy's wrapper of this solver would double the time
+
+    matrix, least, greatest = _constraints(candidates, columns, wanted)
+    count, solver = matrix.shape[1], highspy.Highs()
+    solver.silent()
+    solver.setOptionValue("presolve", "off")
+    solver.addVars(count, np.zeros(count), np.ones(count))
+    solver.addRows(len(least), least, greatest, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
+
+    def minimise(objective: Vector, *slack: float) -> bool:
+        solver.changeColsCost(count, np.arange(count, dtype=np.int32), objective)
+        solver.changeColBounds(count - 1, *slack)
+        solver.run()
+        return solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
+
+    total_cost, slack = np.pad(costs.ravel(), (0, count - costs.size)), FIRST_SLACK
+    solved = minimise(total_cost, slack, slack)
+    if not solved and minimise(np.eye(1, count, count - 1)[0], slack, len(costs)):
+        slack = _next_slack(solver.getObjectiveValue())
+        solved = minimise(total_cost, slack, slack)
+    if not solved:
+        raise ConvergenceError(f"HiGHS did not solve the linear program: {solver.getModelStatus().name}")
+    return np.reshape(solver.getSolution().col_value[: costs.size], costs.shape).clip(0, 1), slack
+
+
+def _constraints(
+    candidates: np.ndarray, columns: np.ndarray, wanted: Vector
+) -> tuple[sparse.csr_array, Vector, Vector]:
+    """Return the matrix over (q, α, ε), and each row's least and greatest value."""
+    width, arity = len(wanted), len(columns)
     samples, ranks = np.nonzero(candidates[:, :, 0] >= 0)
     members = samples[:, None] * width + columns + candidates[samples, ranks]  # each proof's q, as [proofs, arity]
-    q, proof = np.arange(costs.size), np.arange(len(samples))
-    alpha, epsilon = costs.size + proof, costs.size + len(samples)
-    link = np.arange(members.size).reshape(members.shape)
+    q, link = np.arange(len(candidates) * width), np.arange(members.size).reshape(members.shape)
+    alpha, epsilon = len(q) + np.arange(len(samples)), len(q) + len(samples)
+    instance = q // width * arity + np.searchsorted(columns, q % width, side="right") - 1
 
-    def rows(*terms: tuple[Any, Any, float]) -> sparse.coo_array:
-        """Build constraints from (row, variable, coefficient) arrays that broadcast."""
-        row, variable, value = np.hstack([np.reshape(np.broadcast_arrays(*term), (3, -1)) for term in terms])
-        return sparse.coo_array((value, (row.astype(int), variable.astype(int))), (int(row.max()) + 1, epsilon + 1))
-
-    at_most: list[tuple[sparse.coo_array, Any]] = [
-        (rows((link, alpha[:, None], 1), (link, members, -1)), 0),
-        (rows((proof[:, None], members, 1), (proof, alpha, -1)), arity - 1),
-        (rows((samples, alpha, -1)), -1),
-        (rows((q % width, q, 1), (np.arange(width), epsilon, -1)), wanted),
-        (rows((q % width, q, -1), (np.arange(width), epsilon, -1)), -wanted),
+    # Each block of rows is its two limits, then (row, variable, coefficient) arrays that broadcast.
+    blocks: list[Any] = [
+        (1, 1, (instance, q, 1)),
+        (0, np.inf, (link, members, 1), (link, alpha[:, None], -1)),
+        (1, np.inf, (samples, alpha, 1)),
+        (-np.inf, wanted, (q % width, q, 1), (np.arange(width), epsilon, -1)),
+        (wanted, np.inf, (q % width, q, 1), (np.arange(width), epsilon, 1)),
     ]
-    inequalities = sparse.vstack([matrix for matrix, _ in at_most])
-    limits = np.concatenate([np.broadcast_to(limit, matrix.shape[0]) for matrix, limit in at_most])
-    instances = rows((q // width * arity + np.searchsorted(columns, q % width, side="right") - 1, q, 1))
-
-    def minimise(objective: Vector, slack: tuple[float, float]) -> Any:
-        constraints = (inequalities, limits, instances, np.ones(batch * arity))
-        bounds = np.vstack([np.tile([0.0, 1.0], (epsilon, 1)), slack])
-        return linprog(objective, *constraints, bounds, method="highs-ds", options={"presolve": False})
-
-    total_cost, slack = np.pad(costs.ravel(), (0, len(samples) + 1)), FIRST_SLACK
-    result = minimise(total_cost, (slack, slack))
-    if not result.success and (least := minimise(np.eye(1, epsilon + 1, epsilon)[0], (slack, batch))).success:
-        slack = _next_slack(least.fun)
-        result = minimise(total_cost, (slack, slack))
-    if not result.success:
-        raise ConvergenceError(f"HiGHS did not solve the linear program: {result.message}")
-    return result.x[: costs.size].reshape(batch, width).clip(0, 1), slack
+    entries, limits, height = [], [], 0
+    for least, greatest, *terms in blocks:
+        row, variable, value = np.hstack([np.reshape(np.broadcast_arrays(*term), (3, -1)) for term in terms])
+        entries.append([row + height, variable, value])
+        limits.append([np.full(row.max() + 1, limit, float) for limit in (least, greatest)])
+        height += row.max() + 1
+    (row, variable, value), (least, greatest) = np.hstack(entries), np.hstack(limits)
+    return sparse.csr_array((value, (row, variable)), dtype=float), least, greatest
