@@ -370,6 +370,7 @@ scale_addition:
     - {size: 15, batch_size: 4, epochs: 25, augment: true}
 
 # The sums from 64 up take the settings with the lowest training loss here, on a seed that is not reported.
+# Losses within 0.02 count as a tie, which goes to the smaller rate.
 scale_trials:
   experiment: scale
   tier: full
@@ -385,8 +386,8 @@ scale_sums:
   settings: {<<: *scale, task: sum, samples: 5000, evaluate_at: [1, 2, 3, 4, 6, 8]}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 1024, epochs: 2, seed: 0}
-    - {size: 256, epochs: 8, seed: 0}
+    - {size: 256, epochs: 70, learning_rate: 0.004, centre: true, seed: 0}
+    - {size: 1024, epochs: 16, learning_rate: 0.004, centre: true, seed: 0}
     - {size: 64, epochs: 22, learning_rate: 0.001}
 
 # ---- Values for each notebook's `parameters` cell

@@ -18,7 +18,7 @@ class CentredSumObjective(Objective):
     """The semantic loss of `sum_of`, after the last layer's bias has moved along the digits' values to its optimum.
 
     A common error of e per digit puts a sum of M digits off by M e, while the errors that tell images apart add up to
-    only √M. So on a long sum Adam sees little but its own last overshoot in that one direction, unless it is solved for.
+    only √M. Unless it is solved for, Adam sees little but its own last overshoot in that one direction.
     """
 
     def __init__(self, sigma: Transition) -> None:

@@ -80,8 +80,7 @@ def _best_on_cpu(diagram: Diagram, weights: Tensor, final: Tensor) -> Proofs:
     along_best_paths(chosen, last_edges, *diagram.incoming[1:], used)
     labels = torch.from_numpy(used.argmax(1))
     scores = weights.gather(1, labels[:, None]).sum(0) + final.gather(0, torch.from_numpy(targets[None]))
-    impossible = scores.T == MAX.zero
-    return Proofs(labels.T[:, None].masked_fill(impossible[:, :, None], UNDEFINED), scores.T)
+    return Proofs(labels.masked_fill(scores == MAX.zero, UNDEFINED).T[:, None], scores.T)
 
 
 class _BestOfEach(torch.autograd.Function):
