@@ -8,17 +8,17 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/digits.py,
-        lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/losses/__init__.py,
-        lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
-        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/fused.py,
-        lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
-        lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
-        lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
-        lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
-        lib/mipll/training/stacking.py, lib/mipll/training/steps.py, lib/mipll/training/trainer.py,
-        lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/digits.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/lanes.py,
+        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
+        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
+        lib/mipll/models/convolutions.py, lib/mipll/models/fused.py, lib/mipll/models/lenet.py,
+        lib/mipll/models/positions.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
+        lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py,
+        lib/mipll/tasks/hierarchy.py, lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py,
+        lib/mipll/training/objectives.py, lib/mipll/training/stacking.py, lib/mipll/training/steps.py,
+        lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -29,12 +29,13 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py,
-        lib/mipll/experiments/operators.py, lib/mipll/experiments/records.py, lib/mipll/files.py,
-        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
-        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
-        lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/held_out.py, lib/mipll/experiments/operators.py, lib/mipll/experiments/records.py,
+        lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
+        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/tasks/operators.py, lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py,
@@ -50,17 +51,18 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py,
-        lib/mipll/experiments/random_sigma.py, lib/mipll/experiments/records.py, lib/mipll/extras.py,
-        lib/mipll/files.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py,
-        lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py,
-        lib/mipll/models/__init__.py, lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py,
-        lib/mipll/models/positions.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
-        lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py,
-        lib/mipll/tasks/hierarchy.py, lib/mipll/tasks/noise.py, lib/mipll/theory, lib/mipll/training/__init__.py,
-        lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py, lib/mipll/training/steps.py,
-        lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/held_out.py, lib/mipll/experiments/random_sigma.py, lib/mipll/experiments/records.py,
+        lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py,
+        lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
+        lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/tasks/noise.py,
+        lib/mipll/theory, lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py,
+        lib/mipll/training/objectives.py, lib/mipll/training/steps.py, lib/mipll/training/trainer.py,
+        lib/mipll/transitions, lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -71,12 +73,13 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py,
-        lib/mipll/experiments/records.py, lib/mipll/experiments/unknown_sigma.py, lib/mipll/files.py,
-        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
-        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
-        lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py, lib/mipll/experiments/unknown_sigma.py,
+        lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
+        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/models/unknowns.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
         lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/families.py,
         lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/training/__init__.py,
@@ -92,12 +95,13 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/boolean_equations.py, lib/mipll/experiments/cache.py,
-        lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py, lib/mipll/files.py,
-        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
-        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
-        lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/boolean_equations.py,
+        lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py,
+        lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
+        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
@@ -112,12 +116,13 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py,
-        lib/mipll/experiments/records.py, lib/mipll/experiments/top_k.py, lib/mipll/files.py,
-        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
-        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
-        lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py, lib/mipll/experiments/top_k.py,
+        lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
+        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
@@ -132,15 +137,16 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/held_out.py,
-        lib/mipll/experiments/records.py, lib/mipll/experiments/unbiased.py, lib/mipll/extras.py, lib/mipll/files.py,
-        lib/mipll/losses, lib/mipll/models/__init__.py, lib/mipll/models/fused.py, lib/mipll/models/lanes.py,
-        lib/mipll/models/lenet.py, lib/mipll/models/positions.py, lib/mipll/tasks/__init__.py,
-        lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py,
-        lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/tasks/reductions.py, lib/mipll/theory,
-        lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
-        lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py, lib/mipll/experiments/unbiased.py,
+        lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses, lib/mipll/models/__init__.py,
+        lib/mipll/models/convolutions.py, lib/mipll/models/fused.py, lib/mipll/models/lenet.py,
+        lib/mipll/models/positions.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
+        lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py,
+        lib/mipll/tasks/hierarchy.py, lib/mipll/tasks/reductions.py, lib/mipll/theory, lib/mipll/training/__init__.py,
+        lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py, lib/mipll/training/steps.py,
+        lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -165,17 +171,18 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/certificates.py,
-        lib/mipll/experiments/class_bounds.py, lib/mipll/experiments/held_out.py, lib/mipll/experiments/records.py,
-        lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
-        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
-        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/fused.py,
-        lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
-        lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
-        lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/theory,
-        lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
-        lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/certificates.py, lib/mipll/experiments/class_bounds.py, lib/mipll/experiments/held_out.py,
+        lib/mipll/experiments/records.py, lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py,
+        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
+        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py,
+        lib/mipll/models/convolutions.py, lib/mipll/models/fused.py, lib/mipll/models/lenet.py,
+        lib/mipll/models/positions.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
+        lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py,
+        lib/mipll/tasks/hierarchy.py, lib/mipll/theory, lib/mipll/training/__init__.py,
+        lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py, lib/mipll/training/steps.py,
+        lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -200,11 +207,12 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/ratio_errors.py,
-        lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/tasks/__init__.py,
-        lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py,
-        lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/ratio_errors.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/lanes.py,
+        lib/mipll/mitigation, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
+        lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions,
+        lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -216,13 +224,14 @@ stages:
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/cifar10.py,
         lib/mipll/datasets/hwf.py, lib/mipll/datasets/labelled.py, lib/mipll/datasets/mnist.py,
-        lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py,
-        lib/mipll/experiments/benchmarks.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/imbalance.py,
-        lib/mipll/experiments/methods.py, lib/mipll/experiments/records.py, lib/mipll/extras.py, lib/mipll/files.py,
-        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
-        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/mitigation,
-        lib/mipll/models/__init__.py, lib/mipll/models/benchmark_networks.py, lib/mipll/models/frozen_features.py,
-        lib/mipll/models/fused.py, lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py, lib/mipll/datasets/weak.py,
+        lib/mipll/experiments/__init__.py, lib/mipll/experiments/benchmarks.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/imbalance.py, lib/mipll/experiments/methods.py, lib/mipll/experiments/records.py,
+        lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py,
+        lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/mitigation, lib/mipll/models/__init__.py,
+        lib/mipll/models/benchmark_networks.py, lib/mipll/models/convolutions.py, lib/mipll/models/frozen_features.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
@@ -248,19 +257,19 @@ stages:
         lib/mipll/datalog/trigger_graph.py, lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py,
         lib/mipll/datasets/digit_scenes.py, lib/mipll/datasets/gqa.py, lib/mipll/datasets/labelled.py,
         lib/mipll/datasets/mnist.py, lib/mipll/datasets/scenes.py, lib/mipll/datasets/sources.py,
-        lib/mipll/datasets/vqar.py, lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py,
-        lib/mipll/experiments/cache.py, lib/mipll/experiments/records.py, lib/mipll/experiments/vqa.py,
-        lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
-        lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
-        lib/mipll/losses/model_counting.py, lib/mipll/mitigation, lib/mipll/models/__init__.py,
-        lib/mipll/models/box_features.py, lib/mipll/models/fused.py, lib/mipll/models/lanes.py,
-        lib/mipll/models/lenet.py, lib/mipll/models/positions.py, lib/mipll/training/__init__.py,
-        lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py, lib/mipll/training/steps.py,
-        lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py, lib/mipll/transitions/batches.py,
-        lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py, lib/mipll/transitions/kernels.py,
-        lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py, lib/mipll/transitions/semirings.py,
-        lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py, lib/mipll/transitions/tree.py,
-        lib/mipll/transitions/values.py, lib/mipll/validation.py, lib/mipll/vqa]
+        lib/mipll/datasets/vqar.py, lib/mipll/datasets/warping.py, lib/mipll/datasets/weak.py,
+        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/records.py,
+        lib/mipll/experiments/vqa.py, lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py,
+        lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
+        lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/mitigation,
+        lib/mipll/models/__init__.py, lib/mipll/models/box_features.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
+        lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py,
+        lib/mipll/transitions/batches.py, lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py,
+        lib/mipll/transitions/kernels.py, lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py,
+        lib/mipll/transitions/semirings.py, lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py,
+        lib/mipll/transitions/tree.py, lib/mipll/transitions/values.py, lib/mipll/validation.py, lib/mipll/vqa]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -271,12 +280,13 @@ stages:
       cmd: python -m mipll.experiments ${item}
       params: ["${item}"]
       deps: [lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py,
-        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py,
-        lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py, lib/mipll/experiments/records.py,
-        lib/mipll/experiments/scale.py, lib/mipll/files.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
+        lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py,
+        lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/cache.py,
+        lib/mipll/experiments/centring.py, lib/mipll/experiments/records.py, lib/mipll/experiments/scale.py,
+        lib/mipll/files.py, lib/mipll/lanes.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
         lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py,
-        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/fused.py,
-        lib/mipll/models/lanes.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
+        lib/mipll/losses/model_counting.py, lib/mipll/models/__init__.py, lib/mipll/models/convolutions.py,
+        lib/mipll/models/fused.py, lib/mipll/models/lenet.py, lib/mipll/models/positions.py,
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
@@ -548,13 +558,14 @@ stages:
     params: [notebooks.11_ratios]
     deps: [notebooks/11_ratios.ipynb, results/records/ratio_errors, lib/mipll/datasets/__init__.py,
       lib/mipll/datasets/augmentation.py, lib/mipll/datasets/labelled.py, lib/mipll/datasets/mnist.py,
-      lib/mipll/datasets/sources.py, lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py,
-      lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py,
-      lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py,
-      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/ratios.py, lib/mipll/report/mitigation.py,
-      lib/mipll/report/outputs.py, lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/tasks/__init__.py,
-      lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py,
-      lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions, lib/mipll/validation.py]
+      lib/mipll/datasets/sources.py, lib/mipll/datasets/warping.py, lib/mipll/datasets/weak.py,
+      lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/lanes.py,
+      lib/mipll/mitigation, lib/mipll/report/__init__.py, lib/mipll/report/claim.py,
+      lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py, lib/mipll/report/figures/__init__.py,
+      lib/mipll/report/figures/ratios.py, lib/mipll/report/mitigation.py, lib/mipll/report/outputs.py,
+      lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py,
+      lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py,
+      lib/mipll/tasks/hierarchy.py, lib/mipll/transitions, lib/mipll/validation.py]
     outs:
       - results/notebooks/11_ratios.ipynb: {cache: false}
       - results/figures/ratio_errors.png: {cache: false}
@@ -648,20 +659,21 @@ stages:
     params: [notebooks.15_tutorial]
     deps: [notebooks/15_tutorial.ipynb, lib/mipll/datasets/__init__.py, lib/mipll/datasets/augmentation.py,
       lib/mipll/datasets/labelled.py, lib/mipll/datasets/mnist.py, lib/mipll/datasets/sources.py,
-      lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py,
-      lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py,
-      lib/mipll/losses/argmax.py, lib/mipll/losses/em.py, lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py,
-      lib/mipll/mitigation, lib/mipll/models/__init__.py, lib/mipll/models/fused.py, lib/mipll/models/lanes.py,
-      lib/mipll/models/lenet.py, lib/mipll/models/positions.py, lib/mipll/report/__init__.py, lib/mipll/report/audit.py,
-      lib/mipll/report/claim.py, lib/mipll/report/class_table.py, lib/mipll/report/diagnosis.py,
-      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/diagnosis.py, lib/mipll/report/outputs.py,
-      lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/theory, lib/mipll/training/__init__.py,
-      lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py, lib/mipll/training/recipe.py,
-      lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py,
-      lib/mipll/transitions/batches.py, lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py,
-      lib/mipll/transitions/kernels.py, lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py,
-      lib/mipll/transitions/semirings.py, lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py,
-      lib/mipll/transitions/tree.py, lib/mipll/transitions/values.py, lib/mipll/validation.py]
+      lib/mipll/datasets/warping.py, lib/mipll/datasets/weak.py, lib/mipll/experiments/__init__.py,
+      lib/mipll/experiments/records.py, lib/mipll/extras.py, lib/mipll/files.py, lib/mipll/lanes.py,
+      lib/mipll/losses/__init__.py, lib/mipll/losses/_prepare.py, lib/mipll/losses/argmax.py, lib/mipll/losses/em.py,
+      lib/mipll/losses/fuzzy.py, lib/mipll/losses/model_counting.py, lib/mipll/mitigation, lib/mipll/models/__init__.py,
+      lib/mipll/models/convolutions.py, lib/mipll/models/fused.py, lib/mipll/models/lenet.py,
+      lib/mipll/models/positions.py, lib/mipll/report/__init__.py, lib/mipll/report/audit.py, lib/mipll/report/claim.py,
+      lib/mipll/report/class_table.py, lib/mipll/report/diagnosis.py, lib/mipll/report/figures/__init__.py,
+      lib/mipll/report/figures/diagnosis.py, lib/mipll/report/outputs.py, lib/mipll/report/style.py,
+      lib/mipll/report/tables.py, lib/mipll/theory, lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py,
+      lib/mipll/training/objectives.py, lib/mipll/training/recipe.py, lib/mipll/training/steps.py,
+      lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py, lib/mipll/transitions/batches.py,
+      lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py, lib/mipll/transitions/kernels.py,
+      lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py, lib/mipll/transitions/semirings.py,
+      lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py, lib/mipll/transitions/tree.py,
+      lib/mipll/transitions/values.py, lib/mipll/validation.py]
     outs:
       - results/notebooks/15_tutorial.ipynb: {cache: false}
       - results/figures/tutorial_ratios.png: {cache: false}

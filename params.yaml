@@ -240,16 +240,15 @@ mitigation_smallest_parent:
     training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
     seed: [0, 1, 2]
 
-# One short run on each benchmark's real data.
-benchmark_checks:
+# RECORDS as the paper's code has it, to explain why ours is far from the published rows.
+mitigation_records:
   experiment: imbalance
   tier: full
-  settings: {training: recommended, imbalance: 15, seed: 0, epochs: 20}
+  settings: {training: RECORDS(top-1), epochs: 100}
+  vary: {seed: [0, 1, 2]}
   cases:
-    - {benchmark: sum, arity: 3, samples: 3000}
-    - {benchmark: hwf, arity: 3, samples: 1000}
-    - {benchmark: hwf_distinct, arity: 3, samples: 1000}
-    - {benchmark: smallest_parent, arity: 2, samples: 10000}
+    - {benchmark: max, samples: 3000, vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
+    - {benchmark: smallest_parent, arity: 2, samples: 10000, vary: {imbalance: [15, 1]}}
 
 # How the recipe was chosen. No other grid uses these seeds.
 recipe_trials:

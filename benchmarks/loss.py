@@ -25,6 +25,7 @@ import pandas as pd
 import peers
 import torch
 from torch import Tensor
+from training import stock_lenet
 
 from mipll import Transition, semantic_loss, tasks
 from mipll.files import project_root, write_text
@@ -58,9 +59,9 @@ CASES = {
 }
 
 
-def lenet_step(sigma: Transition, targets: Tensor) -> peers.Loss:
+def lenet_step(sigma: Transition, targets: Tensor, build: Callable[[], torch.nn.Module] = LeNet) -> peers.Loss:
     """A supervised training step on the batch's images, to which the loss's time is compared."""
-    network, images = LeNet(), torch.rand(BATCH * sigma.arity, 1, 28, 28)
+    network, images = build(), torch.rand(BATCH * sigma.arity, 1, 28, 28)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
 
     def step(logits: Tensor) -> Tensor:
@@ -74,7 +75,7 @@ def lenet_step(sigma: Transition, targets: Tensor) -> peers.Loss:
 def systems(case: Case, sigma: Transition) -> dict[str, Callable[..., peers.Loss]]:
     chosen = {"mipll": lambda _, targets: peers.ours(case.build(), targets), "cross-entropy": peers.cross_entropy}
     if sigma.arity <= 5:
-        chosen["LeNet step"] = lenet_step
+        chosen |= {"LeNet step": lenet_step, "stock LeNet step": partial(lenet_step, build=stock_lenet)}
     if case.with_peers:
         chosen |= {"KLay (chain)": peers.klay_chain, "DeepProbLog": peers.deepproblog}
         if case.combine and sigma.arity > 3:
@@ -151,7 +152,7 @@ def measure(name: str, case: Case, too_large: set[tuple[str, str]]) -> list[dict
         except EOFError:
             too_large.add((case.family, system))
             del pipes[system]
-    for system in results.keys() - {"cross-entropy", "LeNet step"}:
+    for system in results.keys() - {"cross-entropy", "LeNet step", "stock LeNet step"}:
         torch.testing.assert_close(
             results[system], results["mipll"], rtol=1e-3, atol=2e-3, msg=lambda text: text + name
         )

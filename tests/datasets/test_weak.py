@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.nn import functional
 
 from mipll import Transition, tasks
@@ -60,6 +62,16 @@ def test_an_epoch_visits_each_sample_once_unless_weighted():
 def test_bad_settings_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@given(st.tuples(*(st.integers(1, most) for most in (4, 3, 20, 20))), st.floats(0, 2))
+def test_the_warping_kernel_matches_torch_at_any_shape(shape, shift):
+    images = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    fast, stock = (
+        random_affine(each, torch.Generator().manual_seed(1), degrees=180, scale=0.5, shift=shift)
+        for each in (images, images.double())
+    )
+    torch.testing.assert_close(fast, stock.float(), atol=1e-4, rtol=0)
 
 
 def test_augmentation_matches_torchs_own_affine_grid():

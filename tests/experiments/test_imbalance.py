@@ -29,20 +29,20 @@ def toy(monkeypatch):
     return benchmark
 
 
-def weights(cache, **settings):
-    return methods.Lab(imbalance.Settings(**SMALL | settings), cache).trained().networks[0].head.weight
+def biases(cache, **settings):
+    return methods.Lab(imbalance.Settings(**SMALL | settings), cache).trained().networks[0].head.bias
 
 
 def test_every_method_trains_to_its_own_weights_but_one_proof_makes_the_programs_equal(toy, tmp_path):
-    trained = [weights(Cache(tmp_path), training=name) for name in methods.WARM_STARTS]
-    trained += [weights(Cache(tmp_path), training=name, proofs=3) for name in ("LP(ALG1)", "LP(EMP)")]
+    trained = [biases(Cache(tmp_path), training=name) for name in methods.WARM_STARTS]
+    trained += [biases(Cache(tmp_path), training=name, proofs=3) for name in ("LP(ALG1)", "LP(EMP)")]
     assert len(torch.stack(trained).unique(dim=0)) == len(trained) - 1
     assert len(list(tmp_path.glob("*.pt"))) == len(trained)  # The distinct networks, and the estimated ratios.
 
 
 def test_a_run_is_the_same_with_or_without_its_warm_start_in_the_cache(toy, tmp_path):
-    weights(Cache(tmp_path / "warm"), training="SL")
-    assert torch.equal(*(weights(Cache(tmp_path / name), training="SL(control)") for name in ("warm", "cold")))
+    biases(Cache(tmp_path / "warm"), training="SL")
+    assert torch.equal(*(biases(Cache(tmp_path / name), training="SL(control)") for name in ("warm", "cold")))
 
 
 def test_a_record_has_each_test_time_method_and_counts_both_stages(toy, tmp_path):

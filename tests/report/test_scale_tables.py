@@ -23,6 +23,7 @@ def test_only_weak_runs_are_compared_and_a_size_without_one_stays_empty():
 
 
 def test_klay_is_judged_by_its_best_circuit():
-    times = {"mipll": 1, "cross-entropy": 0.5, "KLay (chain)": 9, "KLay (tree)": 3, "DeepProbLog": 70, "LeNet step": 20}
+    times = {"mipll": 1, "cross-entropy": 0.5, "KLay (chain)": 9, "KLay (tree)": 3, "DeepProbLog": 70}
+    times |= {"LeNet step": 20, "stock LeNet step": 50}
     timings = pd.DataFrame({"case": "SUM-4", "system": list(times), "milliseconds": list(times.values())})
-    assert speed.beside_peers(timings).iloc[0, -3:].tolist() == [3, 70, 5]
+    assert speed.beside_peers(timings).iloc[0, -4:].tolist() == [3, 70, 5, 2]

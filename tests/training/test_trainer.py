@@ -10,6 +10,7 @@ from mipll.models import PerPosition
 from mipll.training import NonFiniteLossError, Schedule, SupervisedObjective, WeakObjective, evaluate, train
 from mipll.training.evaluation import score
 from mipll.training.objectives import loss_named
+from mipll.training.steps import Step
 
 LABELS = torch.arange(200) % 4
 DATA = LabelledImages(torch.eye(4)[LABELS], LABELS)
@@ -37,6 +38,19 @@ def test_labels_are_learned_and_logged_at_the_chosen_epochs(sigma, supervised, d
     )
     assert [entry["epoch"] for entry in history] == [1, 5, 12]
     assert (history[-1]["class_accuracy"], history[-1]["partial_accuracy"]) == ([1, 1, 1, 1], 1)
+
+
+def test_a_step_is_that_of_torchs_adamw():
+    batch = next(draw(DATA, SUM, 64, seed=0)[0].batches(64, torch.Generator()))
+    ours, theirs, objective = linear_model(SUM), linear_model(SUM), WeakObjective(SUM)
+    step, optimizer = Step(ours, objective, weight_decay=0.1), torch.optim.AdamW(theirs.parameters(), weight_decay=0.1)
+    for rate in (0.1, 0.05, 0.2):
+        step(batch, rate)
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        objective(theirs, batch).mean().backward()
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_the_seed_fixes_the_result():

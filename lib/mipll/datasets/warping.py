@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from mipll.models.lanes import LANES, aligned_zeros, gather_pairs, load, multiply_add, store, where_above, whole_part
+from mipll.lanes import LANES, aligned_zeros, gather_pairs, load, multiply_add, store, where_above, whole_part
 
 
 @njit(cache=True)

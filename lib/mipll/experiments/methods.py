@@ -22,6 +22,7 @@ WARM_STARTS = {
     "SL": None,
     "SL(control)": "SL",
     "RECORDS": None,
+    "RECORDS(top-1)": None,
     "LP(ALG1)": "SL",
     "LP(EMP)": "SL",
     "projection(none)": "SL",
@@ -123,6 +124,8 @@ class Lab:
         return self._model(replace(plan, training=source, proofs=1)) if source else self._untrained()
 
     def _train(self, plan: Training) -> PerPosition:
+        if plan.training == "RECORDS(top-1)":
+            return self._debiased(self._model(replace(plan, training="SL")))
         model, samples, schedule = self._start(plan), self.samples, Schedule(epochs=plan.epochs)
         options: dict[str, Any] = {"seed": plan.seed + bool(WARM_STARTS[plan.training]), "progress": False}
         torch.manual_seed(options["seed"])  # Dropout must not depend on whether the warm start was in the cache.
@@ -137,6 +140,15 @@ class Lab:
         train(model, samples, objective, schedule, **options)
         if isinstance(objective, RecordsObjective):
             objective.debias(model)
+        return model
+
+    @torch.no_grad()
+    def _debiased(self, model: PerPosition) -> PerPosition:
+        """Apply RECORDS after training only, as the paper's code does in effect."""
+        objective = RecordsObjective(self.sigma)
+        for batch in self.samples.batches(64, torch.Generator().manual_seed(self.settings.seed)):
+            objective(model.eval(), batch)
+        objective.debias(model)
         return model
 
     def _objective(self, plan: Training) -> Objective:

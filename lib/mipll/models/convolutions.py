@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from mipll.models.lanes import LANES, aligned_zeros, correlate, load, merging, multiply_add, store, where_above
+from mipll.lanes import LANES, aligned_zeros, correlate, load, merging, multiply_add, store, where_above
 
 PIXELS, HIDDEN, FEATURES = 28 * 28, 12 * 12 * 6, 16 * 4 * 4
 HIDDEN_ROW = 12 * 6
@@ -86,7 +86,7 @@ def _larger(left: Any, left_name: Any, right: Any, right_name: Any) -> Any:
 
 
 @njit(cache=True)
-def backward(numbers: Any, upstream: Any, images: Any, weight2: Any, features: Any, kept: Any) -> Any:
+def backward(numbers: Any, kept: Any, upstream: Any, images: Any, weight2: Any, features: Any) -> Any:
     """Return the gradients of both layers' weights and biases, from those of the features of the images named."""
     hidden, winners1, winners2 = kept
     taps2 = aligned_zeros(16 * 5 * PATCH_ROW).reshape(16, 5, PATCH_ROW)

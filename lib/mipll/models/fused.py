@@ -39,7 +39,7 @@ class FusedFeatures(torch.autograd.Function):
         rows = torch.from_numpy(numbers)
         by_features, hidden = upstream.index_select(0, rows), hidden.index_select(0, rows)
         by_hidden = by_features.mm(weight4).mul_(hidden.sign())
-        early = convolutions.backward(numbers, *_arrays(by_hidden.mm(weight3), images, weight2, pooled), ctx.kept)
+        early = convolutions.backward(numbers, ctx.kept, *_arrays(by_hidden.mm(weight3), images, weight2, pooled))
         third = by_hidden.T.mm(pooled.index_select(0, rows)), by_hidden.sum(0)
         return None, *map(torch.from_numpy, early), *third, by_features.T.mm(hidden), by_features.sum(0)
 

@@ -13,7 +13,8 @@ def beside_peers(timings: pd.DataFrame) -> pd.DataFrame:
     table["DeepProbLog"] = times["DeepProbLog"]
     for peer in ("KLay", "DeepProbLog"):
         table[f"× {peer}"] = table[peer] / table["mipll"]
-    table["% of a LeNet step"] = 100 * table["mipll"] / times["LeNet step"]
+    for step in ("LeNet step", "stock LeNet step"):
+        table[f"% of a {step}"] = 100 * table["mipll"] / times[step]
     return table.rename_axis(columns=None).reset_index()
 
 

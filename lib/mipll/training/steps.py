@@ -20,7 +20,7 @@ class Step:
 
     def __init__(self, model: nn.Module, objective: Objective, *, weight_decay: float) -> None:
         self.model, self.objective = model, objective
-        self._adam = partial(adamw, **_ADAM, weight_decay=weight_decay)
+        self._adam: Any = partial(adamw, **_ADAM, weight_decay=weight_decay)
         # The optimiser's class would spend longer on a small network's bookkeeping than on its update.
         self._state = [
             (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros((), dtype=torch.float32))

@@ -96,7 +96,8 @@ class _BestOfEach(torch.autograd.Function):
         from mipll.transitions.kernels import along_best_paths
 
         totals, amounts = np.zeros(ctx.shape), np.where(ctx.possible, upstream.numpy(), 0.0)
-        along_best_paths(np.ascontiguousarray(amounts), ctx.last_edges, *ctx.incoming[1:], totals)
+        _, sources, labels = ctx.incoming
+        along_best_paths(np.ascontiguousarray(amounts), ctx.last_edges, sources, labels, totals)
         return torch.from_numpy(totals), None
 
 

@@ -77,4 +77,4 @@ def _numbers_in(value: Any, place: tuple[int, ...]) -> Iterator[tuple[tuple[int,
         for index, part in enumerate(value):
             yield from _numbers_in(part, (*place, index))
     elif isinstance(value, float | np.floating | Integral):
-        yield place, value
+        yield place, float(value) if isinstance(value, np.floating) else value
