@@ -531,15 +531,16 @@ stages:
     deps: [notebooks/10_carot.ipynb, results/records/mitigation, results/records/mitigation_max,
       results/records/mitigation_ablation, results/records/mitigation_proofs, results/records/mitigation_sum,
       results/records/mitigation_hwf, results/records/mitigation_smallest_parent, data/published/mitigation.csv,
-      results/benchmarks/carot.csv, lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py,
-      lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py, lib/mipll/report/claim.py,
-      lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py, lib/mipll/report/figures/__init__.py,
-      lib/mipll/report/figures/carot.py, lib/mipll/report/mitigation.py, lib/mipll/report/outputs.py,
-      lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/transitions/__init__.py,
-      lib/mipll/transitions/batches.py, lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py,
-      lib/mipll/transitions/kernels.py, lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py,
-      lib/mipll/transitions/semirings.py, lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py,
-      lib/mipll/transitions/tree.py, lib/mipll/transitions/values.py, lib/mipll/validation.py]
+      results/benchmarks/carot.csv, results/records/mitigation_records, lib/mipll/experiments/__init__.py,
+      lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py,
+      lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py,
+      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/carot.py, lib/mipll/report/mitigation.py,
+      lib/mipll/report/outputs.py, lib/mipll/report/style.py, lib/mipll/report/tables.py,
+      lib/mipll/transitions/__init__.py, lib/mipll/transitions/batches.py, lib/mipll/transitions/compile.py,
+      lib/mipll/transitions/diagram.py, lib/mipll/transitions/kernels.py, lib/mipll/transitions/likelihood.py,
+      lib/mipll/transitions/proofs.py, lib/mipll/transitions/semirings.py, lib/mipll/transitions/sweep.py,
+      lib/mipll/transitions/transition.py, lib/mipll/transitions/tree.py, lib/mipll/transitions/values.py,
+      lib/mipll/validation.py]
     outs:
       - results/notebooks/10_carot.ipynb: {cache: false}
       - results/figures/carot_cost.png: {cache: false}
@@ -580,7 +581,7 @@ stages:
     cmd: python -m mipll.report.notebook 12_mitigation
     params: [notebooks.12_mitigation]
     deps: [notebooks/12_mitigation.ipynb, results/records/mitigation, results/records/recipe_trials,
-      results/records/benchmark_checks, results/records/mitigation_max, results/records/mitigation_ablation,
+      results/records/mitigation_records, results/records/mitigation_max, results/records/mitigation_ablation,
       results/records/mitigation_proofs, results/records/mitigation_sum, results/records/mitigation_hwf,
       results/records/mitigation_smallest_parent, data/published/mitigation.csv, lib/mipll/experiments/__init__.py,
       lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py,
@@ -636,10 +637,10 @@ stages:
     params: [notebooks.14_scale]
     deps: [notebooks/14_scale.ipynb, results/records/scale, results/records/scale_sums, results/records/scale_addition,
       results/records/scale_ceiling, data/published/peers.csv, results/benchmarks/loss.csv,
-      results/benchmarks/training.csv, lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py,
-      lib/mipll/files.py, lib/mipll/report/__init__.py, lib/mipll/report/claim.py, lib/mipll/report/figures/__init__.py,
-      lib/mipll/report/figures/scale.py, lib/mipll/report/outputs.py, lib/mipll/report/scaling.py,
-      lib/mipll/report/speed.py, lib/mipll/report/style.py, lib/mipll/report/tables.py]
+      results/benchmarks/training.csv, results/records/scale_trials, lib/mipll/experiments/__init__.py,
+      lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/report/__init__.py, lib/mipll/report/claim.py,
+      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/scale.py, lib/mipll/report/outputs.py,
+      lib/mipll/report/scaling.py, lib/mipll/report/speed.py, lib/mipll/report/style.py, lib/mipll/report/tables.py]
     outs:
       - results/notebooks/14_scale.ipynb: {cache: false}
       - results/figures/loss_times.png: {cache: false}

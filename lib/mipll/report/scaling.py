@@ -58,5 +58,13 @@ def standing(rows: pd.DataFrame, published: pd.DataFrame, task: str, *, augment:
     )
 
 
+def trials(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return each trial's settings and its last epoch's training loss, which is all that may choose between them."""
+    rows = final(runs)
+    rows = rows.assign(centred=rows["centre"].map({True: "yes"}).fillna("no"), loss=rows["mean_loss"].round(2))
+    settings = ["size", "epochs", "centred", "learning_rate"]
+    return rows.sort_values(settings)[[*settings, "loss"]].rename(columns={"learning_rate": "learning rate"})
+
+
 def _quoted(published: pd.DataFrame, task: str) -> pd.DataFrame:
     return published[(published["system"] == RIVALS[task]) & (published["metric"] == "result")].set_index("size")
