@@ -29,6 +29,12 @@ def test_top1_bce_matches_enumeration(case):
     case.assert_same_loss(top1_bce_loss(case.logits, case.targets, case.sigma), expected)
 
 
+def test_top1_bce_refuses_a_second_derivative():
+    sigma = tasks.sum_of(2)
+    with pytest.raises(ValueError, match="second derivative"):
+        torch.autograd.functional.hessian(lambda x: top1_bce_loss(x, sigma.encode([3]), sigma), torch.rand(1, 2, 10))
+
+
 def test_the_log_comes_before_the_mean():
     sigma = tasks.max_of(1, classes=2)
     logits = torch.tensor([0.2, 0.8]).log().expand(2, 1, 2)

@@ -40,10 +40,34 @@ def test_images_get_their_gradient_when_they_ask():
     assert images.grad.any()
 
 
-def test_a_replaced_layer_is_used():
-    network, images = LeNet(), torch.rand(2, 1, 28, 28)
-    network.features[4] = nn.Tanh()
-    assert (network.features(images) < 0).any()
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layers: layers.__setitem__(4, nn.Tanh()),
+        lambda layers: layers.__setitem__(1, nn.Linear(256, 120, bias=False)),
+        lambda layers: setattr(layers[0], "first", nn.Conv2d(1, 6, 3)),
+        lambda layers: setattr(layers[0].first, "weight", nn.Parameter(torch.rand(6, 1, 3, 3))),
+        lambda layers: layers[2].register_forward_hook(lambda _, inputs, output: -output),
+        lambda layers: nn.utils.spectral_norm(layers[1]).eval(),
+    ],
+)
+def test_a_changed_layer_is_used(change):
+    features, images = LeNet().features, torch.rand(2, 1, 28, 28)
+    change(features)
+    torch.testing.assert_close(features(images), features[1:](features[0](images)))
+
+
+def test_a_copy_keeps_the_kernel_and_autocast_goes_without():
+    features, images = copy.deepcopy(LeNet().features), torch.rand(2, 1, 28, 28)
+    assert "Fused" in features(images).grad_fn.name()
+    with torch.autocast("cpu"):
+        assert "Fused" not in features(images).grad_fn.name()
+
+
+def test_a_second_derivative_is_refused_with_the_remedy():
+    network = LeNet()
+    with pytest.raises(ValueError, match="requires_grad_"):
+        torch.autograd.grad(network(torch.rand(2, 1, 28, 28)).sum(), list(network.parameters()), create_graph=True)
 
 
 def test_lenet_is_the_same_network_on_every_path(device):

@@ -53,6 +53,12 @@ def test_a_step_is_that_of_torchs_adamw():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+def test_a_lazy_layer_is_trained():
+    model, samples = PerPosition(SUM, [nn.LazyLinear(4)]), draw(DATA, SUM, 256, seed=0)[0]
+    history = train(model, samples, WeakObjective(SUM), SCHEDULE, device="cpu")
+    assert history[-1]["loss"] < history[0]["loss"] / 2
+
+
 def test_the_seed_fixes_the_result():
     samples = draw(DATA, SUM, 256, seed=0)[0]
     first, again, other = (

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+_LONGEST_KERNEL_SIDE = 4_000  # the kernel numbers the pixels in float32
+
 
 def random_affine(
     images: Tensor, generator: torch.Generator, *, degrees: float = 10.0, scale: float = 0.1, shift: float = 0.07
@@ -20,7 +22,10 @@ def random_affine(
     angle, zoom = turn * math.radians(degrees), 1 + zoom * scale
     cosine, sine = angle.cos() * zoom, angle.sin() * zoom
     maps = torch.stack([cosine, sine, -sine, cosine, 2 * shift * right, 2 * shift * down], dim=1).view(-1, 3, 2)
-    if images.is_cpu and images.dtype == torch.float32 and not images.requires_grad:
+    if not images.numel():
+        return images.clone()
+    small = max(images.shape[2:]) <= _LONGEST_KERNEL_SIDE
+    if small and images.is_cpu and images.dtype == torch.float32 and not images.requires_grad:
         from mipll.datasets.warping import LANES, warp
 
         warped = images.new_empty(images.numel() + LANES)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from mipll.models import convolutions
 
@@ -30,8 +29,9 @@ class FusedFeatures(torch.autograd.Function):
         return features
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise ValueError("for a second derivative of LeNet on a CPU, call images.requires_grad_() first")
         images, weight2, pooled, weight3, hidden, weight4, features = ctx.saved_tensors
         upstream = upstream * features.sign()
         sizes = upstream.abs().amax(1).numpy()

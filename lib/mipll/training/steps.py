@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -22,10 +22,7 @@ class Step:
         self.model, self.objective = model, objective
         self._adam: Any = partial(adamw, **_ADAM, weight_decay=weight_decay)
         # The optimiser's class would spend longer on a small network's bookkeeping than on its update.
-        self._state = [
-            (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros((), dtype=torch.float32))
-            for weight in model.parameters()
-        ]
+        self._weights, self._state = list(model.parameters()), cache(_adam_state)
 
     def __call__(self, batch: Any, learning_rate: float) -> Tensor:
         return self._descend(batch, learning_rate)
@@ -33,14 +30,18 @@ class Step:
     def _descend(self, batch: Any, learning_rate: float | Tensor) -> Tensor:
         loss = self.objective(self.model, batch).mean()
         if not loss.is_cpu or math.isfinite(loss.detach()):
-            for weight, *_ in self._state:
+            for weight in self._weights:
                 weight.grad = None
             loss.backward()
-            reached = [(weight, weight.grad, *rest) for weight, *rest in self._state if weight.grad is not None]
+            reached = [(each, each.grad, *self._state(each)) for each in self._weights if each.grad is not None]
             weights, gradients, means, squares, counts = ([row[column] for row in reached] for column in range(5))
             with torch.no_grad():
                 self._adam(weights, gradients, means, squares, [], counts, lr=learning_rate)
         return loss.detach()
+
+
+def _adam_state(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros((), dtype=torch.float32)
 
 
 class CapturedStep(Step):

@@ -52,6 +52,8 @@ class Schedule:
             raise ValueError(f"learning_rate must be a number above 0, such as 0.001, not {self.learning_rate!r}")
         if not isinstance(self.evaluate_at, Sequence):
             raise ValueError(f"evaluate_at must be a list of epochs, not {self.evaluate_at!r}")
+        if not 0 <= self.weight_decay < math.inf:
+            raise ValueError(f"weight_decay must be finite and at least 0, not {self.weight_decay}")
         if not 0 <= self.decay <= 1:
             raise ValueError(f"decay must be from 0 to 1, not {self.decay}")
 

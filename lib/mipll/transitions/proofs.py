@@ -91,10 +91,11 @@ class _BestOfEach(torch.autograd.Function):
         return torch.from_numpy(values)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
         from mipll.transitions.kernels import along_best_paths
 
+        if torch.is_grad_enabled():
+            raise ValueError("the best proofs' weights have no second derivative on a CPU")
         totals, amounts = np.zeros(ctx.shape), np.where(ctx.possible, upstream.numpy(), 0.0)
         _, sources, labels = ctx.incoming
         along_best_paths(np.ascontiguousarray(amounts), ctx.last_edges, sources, labels, totals)
