@@ -193,7 +193,7 @@ mitigation_max:
   vary:
     imbalance: [15, 1, 50]
     arity: [3, 5, 4]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised, LP(EMP)]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised, LP(EMP), informed]
     seed: [0, 1, 2]
 
 mitigation_ablation:
@@ -250,7 +250,7 @@ mitigation_records:
     - {benchmark: max, samples: 3000, vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
     - {benchmark: smallest_parent, arity: 2, samples: 10000, vary: {imbalance: [15, 1]}}
 
-# How the recipe was chosen. No other grid uses these seeds.
+# How the recipe was chosen. Only trials use these seeds.
 recipe_trials:
   experiment: recipe_trial
   tier: full
@@ -267,6 +267,15 @@ recipe_trials:
     - {recipe: {oversampling: 0.5, information: 1.5, ramp: 0.3}, vary: {seed: [100, 101]}}
     - {recipe: {oversampling: 0.5, information: 0, ramp: 0}, vary: {seed: [100, 101]}}
     - {recipe: {oversampling: 0.5, information: 0.5, ramp: 0}}
+
+renaming_trials:
+  experiment: recipe_trial
+  tier: full
+  settings: {benchmark: max, epochs: 25, training: recommended}
+  vary: {rename: [false, true]}
+  cases:
+    - {arity: 5, imbalance: 1, vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107]}}
+    - {imbalance: 15, vary: {arity: [4, 5], seed: [100, 101, 102]}}
 
 # ---- Visual question answering
 

@@ -15,6 +15,7 @@ from mipll.models import PerPosition
 from mipll.training import Objective, Schedule, SupervisedObjective, WeakObjective, train
 from mipll.training.rebalancing import LinearProgramObjective, ProjectionObjective, RecordsObjective
 from mipll.training.recipe import Recipe
+from mipll.training.renaming import rename_classes
 from mipll.validation import as_count
 
 # Each method, and the one whose trained weights it starts from.
@@ -32,12 +33,14 @@ WARM_STARTS = {
     "exact(control)": "exact",
     "augmented": None,
     "oversampled": None,
+    "informed": None,
     "recommended": None,
     "supervised": None,
 }
 RECIPES = {
-    "augmented": Recipe(oversampling=0, information=0),
-    "oversampled": Recipe(information=0),
+    "augmented": Recipe(oversampling=0, information=0, rename=False),
+    "oversampled": Recipe(information=0, rename=False),
+    "informed": Recipe(rename=False),
     "recommended": Recipe(),
 }
 
@@ -126,6 +129,10 @@ class Lab:
     def _train(self, plan: Training) -> PerPosition:
         if plan.training == "RECORDS(top-1)":
             return self._debiased(self._model(replace(plan, training="SL")))
+        if plan.training == "recommended":  # The same as Recipe().train, but it shares the training with the ablation.
+            model = self._model(replace(plan, training="informed"))
+            rename_classes(model, replace(self.samples, augment=self.benchmark.augment), self.sigma)
+            return model
         model, samples, schedule = self._start(plan), self.samples, Schedule(epochs=plan.epochs)
         options: dict[str, Any] = {"seed": plan.seed + bool(WARM_STARTS[plan.training]), "progress": False}
         torch.manual_seed(options["seed"])  # Dropout must not depend on whether the warm start was in the cache.

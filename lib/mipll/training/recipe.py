@@ -14,6 +14,7 @@ from mipll.losses import semantic_loss
 from mipll.mitigation import oversampling_weights, view_information
 from mipll.mitigation.positions import positions_by_classifier
 from mipll.training.objectives import Objective
+from mipll.training.renaming import rename_classes
 from mipll.training.trainer import Schedule, train
 from mipll.transitions import Transition
 
@@ -24,13 +25,14 @@ strong_affine = partial(random_affine, degrees=15.0, scale=0.15, shift=0.08)
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The exact loss on two augmented views, with two steps against imbalance. The defaults are the recommended ones.
+    """The exact loss on two augmented views, with three steps against imbalance. The defaults are recommended.
 
     Attributes:
         oversampling: The `power` of `oversampling_weights`. 0 turns it off.
         information: The weight of `view_information`, which is maximised. 0 turns it off.
         ramp: The share of the epochs over which that weight rises from 0, so that σ names the classes first.
         decay: The share of the steps, at the end, over which the learning rate falls to 0.
+        rename: End with `rename_classes`, which swaps class names while that lowers the loss.
         augment: A random change of the inputs that keeps their class. The default suits handwriting.
     """
 
@@ -38,6 +40,7 @@ class Recipe:
     information: float = 0.5
     ramp: float = 0.3
     decay: float = 0.3
+    rename: bool = True
     augment: Augment = strong_affine
 
     def __post_init__(self) -> None:
@@ -58,12 +61,18 @@ class Recipe:
         learning_rate: float = 1e-3,
         **options: Any,
     ) -> list[dict[str, Any]]:
-        """Train a `PerPosition` model in place. The options and the result are those of `training.train`."""
+        """Train a `PerPosition` model in place. The options and the result are those of `training.train`.
+
+        The result's last evaluation comes before the renaming.
+        """
         weights = oversampling_weights(samples.targets, power=self.oversampling) if self.oversampling else None
         samples = replace(samples, weights=weights, augment=self._two_views)
         objective = TwoViewObjective(sigma, self.information, self.ramp)
         schedule = Schedule(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, decay=self.decay)
-        return train(model, samples, objective, schedule, **options)
+        history = train(model, samples, objective, schedule, **options)
+        if self.rename:
+            rename_classes(model, replace(samples, augment=self.augment), sigma)
+        return history
 
     def _two_views(self, inputs: Tensor, generator: torch.Generator) -> Tensor:
         return self.augment(inputs.repeat_interleave(2, dim=0), generator).unflatten(0, (-1, 2))
