@@ -235,8 +235,8 @@ stages:
         lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
         lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py,
         lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py, lib/mipll/training/objectives.py,
-        lib/mipll/training/rebalancing.py, lib/mipll/training/recipe.py, lib/mipll/training/steps.py,
-        lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
+        lib/mipll/training/rebalancing.py, lib/mipll/training/recipe.py, lib/mipll/training/renaming.py,
+        lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions, lib/mipll/validation.py]
       outs:
         - results/records/${item}: {cache: false, persist: true}
         - results/store/${item}.done: {cache: false}
@@ -583,14 +583,14 @@ stages:
     deps: [notebooks/12_mitigation.ipynb, results/records/mitigation, results/records/recipe_trials,
       results/records/mitigation_records, results/records/mitigation_max, results/records/mitigation_ablation,
       results/records/mitigation_proofs, results/records/mitigation_sum, results/records/mitigation_hwf,
-      results/records/mitigation_smallest_parent, data/published/mitigation.csv, lib/mipll/experiments/__init__.py,
-      lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py,
-      lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py,
-      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/mitigation.py, lib/mipll/report/mitigation.py,
-      lib/mipll/report/outputs.py, lib/mipll/report/recipe.py, lib/mipll/report/style.py, lib/mipll/report/tables.py,
-      lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
-      lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions,
-      lib/mipll/validation.py]
+      results/records/mitigation_smallest_parent, data/published/mitigation.csv, results/records/renaming_trials,
+      lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation,
+      lib/mipll/report/__init__.py, lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py,
+      lib/mipll/report/claims/mitigation.py, lib/mipll/report/figures/__init__.py,
+      lib/mipll/report/figures/mitigation.py, lib/mipll/report/mitigation.py, lib/mipll/report/outputs.py,
+      lib/mipll/report/recipe.py, lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/tasks/__init__.py,
+      lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py,
+      lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions, lib/mipll/validation.py]
     outs:
       - results/notebooks/12_mitigation.ipynb: {cache: false}
       - results/figures/mitigation_gains.png: {cache: false}
@@ -669,12 +669,12 @@ stages:
       lib/mipll/report/class_table.py, lib/mipll/report/diagnosis.py, lib/mipll/report/figures/__init__.py,
       lib/mipll/report/figures/diagnosis.py, lib/mipll/report/outputs.py, lib/mipll/report/style.py,
       lib/mipll/report/tables.py, lib/mipll/theory, lib/mipll/training/__init__.py, lib/mipll/training/evaluation.py,
-      lib/mipll/training/objectives.py, lib/mipll/training/recipe.py, lib/mipll/training/steps.py,
-      lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py, lib/mipll/transitions/batches.py,
-      lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py, lib/mipll/transitions/kernels.py,
-      lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py, lib/mipll/transitions/semirings.py,
-      lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py, lib/mipll/transitions/tree.py,
-      lib/mipll/transitions/values.py, lib/mipll/validation.py]
+      lib/mipll/training/objectives.py, lib/mipll/training/recipe.py, lib/mipll/training/renaming.py,
+      lib/mipll/training/steps.py, lib/mipll/training/trainer.py, lib/mipll/transitions/__init__.py,
+      lib/mipll/transitions/batches.py, lib/mipll/transitions/compile.py, lib/mipll/transitions/diagram.py,
+      lib/mipll/transitions/kernels.py, lib/mipll/transitions/likelihood.py, lib/mipll/transitions/proofs.py,
+      lib/mipll/transitions/semirings.py, lib/mipll/transitions/sweep.py, lib/mipll/transitions/transition.py,
+      lib/mipll/transitions/tree.py, lib/mipll/transitions/values.py, lib/mipll/validation.py]
     outs:
       - results/notebooks/15_tutorial.ipynb: {cache: false}
       - results/figures/tutorial_ratios.png: {cache: false}

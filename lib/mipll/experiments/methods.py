@@ -131,7 +131,8 @@ class Lab:
             return self._debiased(self._model(replace(plan, training="SL")))
         if plan.training == "recommended":  # The same as Recipe().train, but it shares the training with the ablation.
             model = self._model(replace(plan, training="informed"))
-            rename_classes(model, replace(self.samples, augment=self.benchmark.augment), self.sigma)
+            if replace(RECIPES[plan.training], **plan.recipe).rename:  # type: ignore[arg-type]
+                rename_classes(model, replace(self.samples, augment=self.benchmark.augment), self.sigma)
             return model
         model, samples, schedule = self._start(plan), self.samples, Schedule(epochs=plan.epochs)
         options: dict[str, Any] = {"seed": plan.seed + bool(WARM_STARTS[plan.training]), "progress": False}
