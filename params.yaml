@@ -173,6 +173,7 @@ mitigation:
   cases:
     - {training: SL, examples: 500}
     - {training: recommended}
+    - {training: informed}
     - {training: oversampled}
     - {training: augmented}
     - {training: projection(estimated), arity: 3}

@@ -55,7 +55,7 @@ class Training:
         training: A key of `WARM_STARTS`.
         epochs: Per stage. A method with a warm start trains for twice as many in all.
         proofs: Per sample, for the linear program.
-        recipe: Changes to the `Recipe`'s numbers, for trials.
+        recipe: Changes to the `Recipe`'s settings, for trials.
     """
 
     seed: int
@@ -67,7 +67,7 @@ class Training:
     training: str
     epochs: int = 100
     proofs: int = 1
-    recipe: dict[str, float] = field(default_factory=dict)
+    recipe: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, choices in (("benchmark", benchmarks.NAMES), ("training", WARM_STARTS)):
@@ -78,7 +78,7 @@ class Training:
             raise ValueError(f"proofs is a setting of the linear program, not of {self.training}")
         if self.recipe and self.training not in RECIPES:
             raise ValueError(f"recipe is a setting of {', '.join(RECIPES)}, not of {self.training}")
-        Recipe(**self.recipe)  # type: ignore[arg-type]
+        Recipe(**self.recipe)
 
     @property
     def total_epochs(self) -> int:
@@ -131,7 +131,7 @@ class Lab:
             return self._debiased(self._model(replace(plan, training="SL")))
         if plan.training == "recommended":  # The same as Recipe().train, but it shares the training with the ablation.
             model = self._model(replace(plan, training="informed"))
-            if replace(RECIPES[plan.training], **plan.recipe).rename:  # type: ignore[arg-type]
+            if replace(RECIPES[plan.training], **plan.recipe).rename:
                 rename_classes(model, replace(self.samples, augment=self.benchmark.augment), self.sigma)
             return model
         model, samples, schedule = self._start(plan), self.samples, Schedule(epochs=plan.epochs)

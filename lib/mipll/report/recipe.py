@@ -1,5 +1,7 @@
 """Where the recommended recipe's gains come from, how it was chosen, and what limits it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -13,8 +15,9 @@ STEPS = {
     "twice the epochs, exact": (("exact", "none"), ("exact(control)", "none"), False),
     "two augmented views, decay": (("exact", "none"), ("augmented", "none"), False),
     "oversampling": (("augmented", "none"), ("oversampled", "none"), True),
-    "view information": (("oversampled", "none"), ("recommended", "none"), True),
-    "oversampling + view information": (("augmented", "none"), ("recommended", "none"), True),
+    "view information": (("oversampled", "none"), ("informed", "none"), True),
+    "renaming": (("informed", "none"), ("recommended", "none"), True),
+    "all three of these": (("augmented", "none"), ("recommended", "none"), True),
     "projection: no prior → estimated": (("projection(none)", "none"), ("projection(estimated)", "none"), True),
     "projection: no prior → true": (("projection(none)", "none"), ("projection(true)", "none"), True),
     "exact loss → RECORDS": (("exact", "none"), ("RECORDS", "none"), True),
@@ -113,15 +116,13 @@ def trial_table(trials: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for trial in trials.to_dict("records"):
-        hits, counts = np.array(trial["target_hits"]), np.array(trial["target_counts"])
-        common = counts >= LEAST_TARGET_COUNT
         changes = ", ".join(f"{name} {value:g}" for name, value in trial["recipe"].items())
         rows.append(
             {
                 "candidate": f"two views, {changes}" if changes else trial["training"],
                 "run": f"{trial['benchmark'].upper()}-{trial['arity']}, seed {trial['seed']}",
-                "score": 100 * (hits[common] / counts[common]).mean(),
-                "plain": 100 * hits.sum() / counts.sum(),
+                "score": _score(trial),
+                "plain": 100 * sum(trial["target_hits"]) / sum(trial["target_counts"]),
             }
         )
     wide = pd.DataFrame(rows).pivot(index="candidate", columns="run")
@@ -129,3 +130,21 @@ def trial_table(trials: pd.DataFrame) -> pd.DataFrame:
     means = {"mean of shared runs": shared["score"].mean(axis=1), "partial accuracy": shared["plain"].mean(axis=1)}
     table = wide["score"].rename_axis(columns=None).assign(**means)
     return table.sort_values("mean of shared runs", ascending=False).reset_index()
+
+
+def renaming_summary(trials: pd.DataFrame) -> str:
+    """Say how often the renaming changed a trial's score, and by how much."""
+    scores = trials.assign(score=trials.apply(_score, axis=1)).pivot(
+        index=["arity", "imbalance", "seed"], columns="rename"
+    )
+    changes = scores["score"][True] - scores["score"][False]
+    return (
+        f"In {len(changes)} further trials, the renaming raised the score in {(changes > 0).sum()} and lowered it in "
+        f"{(changes < 0).sum()}. The changes run from {changes.min():+.1f} to {changes.max():+.1f} points."
+    )
+
+
+def _score(trial: Any) -> float:
+    hits, counts = np.array(trial["target_hits"]), np.array(trial["target_counts"])
+    common = counts >= LEAST_TARGET_COUNT
+    return 100 * (hits[common] / counts[common]).mean()
