@@ -278,6 +278,14 @@ renaming_trials:
     - {arity: 5, imbalance: 1, vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107]}}
     - {imbalance: 15, vary: {arity: [4, 5], seed: [100, 101, 102]}}
 
+information_trials:
+  experiment: recipe_trial
+  tier: full
+  settings: {benchmark: max, arity: 5, imbalance: 50, epochs: 50, training: recommended, rename: true}
+  vary:
+    recipe: [{information: 0}, {information: 0.15}, {information: 0.5}]
+    seed: [100, 101, 102]
+
 # ---- Visual question answering
 
 # Visual question answering. Each system's learning rate is its best in the matching tuning grid.

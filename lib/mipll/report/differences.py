@@ -35,12 +35,12 @@ def gaps(results: pd.DataFrame) -> pd.DataFrame:
         )
         tables.append(measured.merge(select(published, theirs).drop(columns=METHOD)).assign(method=name))
     rows = pd.concat(tables, ignore_index=True)
-    samples = (rows["mean"], rows["own_std"], rows["seeds"], rows["accuracy"], rows["std"], PUBLISHED_SEEDS)
+    summaries = rows[["mean", "own_std", "seeds", "accuracy", "std"]].to_numpy(float).T
     gap = rows["mean"] - rows["accuracy"]
     return rows[["cell", "benchmark", "method"]].assign(
         gap=gap,
         beyond_spread=gap.abs() > rows["std"],
-        p=stats.ttest_ind_from_stats(*samples, equal_var=False).pvalue,
+        p=stats.ttest_ind_from_stats(*summaries, PUBLISHED_SEEDS, equal_var=False).pvalue,
         balanced_gap=rows["balanced"] - rows["accuracy"],
     )
 
