@@ -531,7 +531,7 @@ stages:
     deps: [notebooks/10_carot.ipynb, results/records/mitigation, results/records/mitigation_max,
       results/records/mitigation_ablation, results/records/mitigation_proofs, results/records/mitigation_sum,
       results/records/mitigation_hwf, results/records/mitigation_smallest_parent, data/published/mitigation.csv,
-      results/benchmarks/carot.csv, results/records/mitigation_records, lib/mipll/experiments/__init__.py,
+      results/benchmarks/carot.csv, results/records/mitigation_as_released, lib/mipll/experiments/__init__.py,
       lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py,
       lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py,
       lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/carot.py, lib/mipll/report/mitigation.py,
@@ -581,7 +581,7 @@ stages:
     cmd: python -m mipll.report.notebook 12_mitigation
     params: [notebooks.12_mitigation]
     deps: [notebooks/12_mitigation.ipynb, results/records/mitigation, results/records/recipe_trials,
-      results/records/mitigation_records, results/records/mitigation_max, results/records/mitigation_ablation,
+      results/records/mitigation_as_released, results/records/mitigation_max, results/records/mitigation_ablation,
       results/records/mitigation_proofs, results/records/mitigation_sum, results/records/mitigation_hwf,
       results/records/mitigation_smallest_parent, data/published/mitigation.csv, results/records/renaming_trials,
       lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation,

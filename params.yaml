@@ -241,14 +241,15 @@ mitigation_smallest_parent:
     training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
     seed: [0, 1, 2]
 
-# RECORDS as the paper's code has it, to explain why ours is far from the published rows.
-mitigation_records:
+# RECORDS and CAROT as the paper's code applies them, to explain why ours differ from the published rows.
+mitigation_as_released:
   experiment: imbalance
   tier: full
-  settings: {training: RECORDS(top-1), epochs: 100}
+  settings: {benchmark: max, samples: 3000, training: RECORDS(top-1), epochs: 100}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {benchmark: max, samples: 3000, vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
+    - {vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
+    - {training: SL, carot_batch: 32, vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
     - {benchmark: smallest_parent, arity: 2, samples: 10000, vary: {imbalance: [15, 1]}}
 
 # How the recipe was chosen. Only trials use these seeds.

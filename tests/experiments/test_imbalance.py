@@ -46,9 +46,9 @@ def test_a_run_is_the_same_with_or_without_its_warm_start_in_the_cache(toy, tmp_
 
 
 def test_a_record_has_each_test_time_method_and_counts_both_stages(toy, tmp_path):
-    settings = imbalance.Settings(**SMALL, training="LP(ALG1)", test_samples=50, examples=5)
+    settings = imbalance.Settings(**SMALL, training="LP(ALG1)", test_samples=50, examples=5, carot_batch=32)
     measured = plain(imbalance.run(settings, Cache(tmp_path)).measurements)
-    assert [test["test_time"] for test in measured["tests"]] == ["none", "LA", "CAROT", "CAROT(true)"]
+    assert [test["test_time"] for test in measured["tests"]] == ["none", "LA", "CAROT", "CAROT(32 rows)", "CAROT(true)"]
     assert (measured["total_epochs"], len(measured["example_logits"])) == (4, 5)
 
 

@@ -21,11 +21,13 @@ class Settings(Training):
     Attributes:
         validation_samples: The weakly labelled samples that choose the test-time methods' settings.
         test_samples: Drawn from the test images with the training distribution. Accuracy is over their instances.
+        carot_batch: If given, also test CAROT on this many rows at a time, as the paper's code does.
         examples: How many test instances to keep, with their logits, for a figure.
     """
 
     validation_samples: int = 256
     test_samples: int = 10_000
+    carot_batch: int | None = None
     examples: int = 0
 
 
@@ -48,6 +50,9 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     for name, ratios in (("CAROT", lab.estimate.ratios), ("CAROT(true)", lab.true_ratios)):
         chosen = tune_carot(*weak, ratios)
         tests.append(measure(name, carot(logits.softmax(1), ratios, **chosen), chosen))
+        if settings.carot_batch and name == "CAROT":
+            parts = [carot(rows.softmax(1), ratios, **chosen) for rows in logits.split(settings.carot_batch)]
+            tests.append(measure(f"CAROT({settings.carot_batch} rows)", torch.cat(parts), chosen))
 
     measurements = {
         "network": lab.benchmark.network_name,

@@ -10,6 +10,7 @@ from mipll.report.tables import load_published
 COUNTERPARTS: dict[str, tuple[Method, Method]] = {
     "SL": (("SL", "none"), ("SL", "none")),
     "SL + CAROT": (("SL", "CAROT"), ("SL", "CAROT")),
+    "SL + CAROT(32 rows)": (("SL", "CAROT(32 rows)"), ("SL", "CAROT")),
     "LP(ALG1)": (("LP(ALG1)", "none"), ("LP(ALG1)", "none")),
     "LP(EMP)": (("LP(EMP)", "none"), ("LP(EMP)", "none")),
     "RECORDS": (("RECORDS", "none"), ("RECORDS", "none")),

@@ -13,7 +13,7 @@ FULL_GRIDS = (
     "mitigation_max",
     "mitigation_ablation",
     "mitigation_proofs",
-    "mitigation_records",
+    "mitigation_as_released",
     "mitigation_sum",
     "mitigation_hwf",
     "mitigation_smallest_parent",
