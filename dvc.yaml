@@ -584,13 +584,14 @@ stages:
       results/records/mitigation_as_released, results/records/mitigation_max, results/records/mitigation_ablation,
       results/records/mitigation_proofs, results/records/mitigation_sum, results/records/mitigation_hwf,
       results/records/mitigation_smallest_parent, data/published/mitigation.csv, results/records/renaming_trials,
-      lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py, lib/mipll/files.py, lib/mipll/mitigation,
-      lib/mipll/report/__init__.py, lib/mipll/report/claim.py, lib/mipll/report/claims/__init__.py,
-      lib/mipll/report/claims/mitigation.py, lib/mipll/report/figures/__init__.py,
-      lib/mipll/report/figures/mitigation.py, lib/mipll/report/mitigation.py, lib/mipll/report/outputs.py,
-      lib/mipll/report/recipe.py, lib/mipll/report/style.py, lib/mipll/report/tables.py, lib/mipll/tasks/__init__.py,
-      lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py, lib/mipll/tasks/boolean.py,
-      lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions, lib/mipll/validation.py]
+      results/records/information_trials, lib/mipll/experiments/__init__.py, lib/mipll/experiments/records.py,
+      lib/mipll/files.py, lib/mipll/mitigation, lib/mipll/report/__init__.py, lib/mipll/report/claim.py,
+      lib/mipll/report/claims/__init__.py, lib/mipll/report/claims/mitigation.py, lib/mipll/report/differences.py,
+      lib/mipll/report/figures/__init__.py, lib/mipll/report/figures/mitigation.py, lib/mipll/report/mitigation.py,
+      lib/mipll/report/outputs.py, lib/mipll/report/recipe.py, lib/mipll/report/style.py, lib/mipll/report/tables.py,
+      lib/mipll/tasks/__init__.py, lib/mipll/tasks/addition.py, lib/mipll/tasks/arithmetic.py,
+      lib/mipll/tasks/boolean.py, lib/mipll/tasks/formulas.py, lib/mipll/tasks/hierarchy.py, lib/mipll/transitions,
+      lib/mipll/validation.py]
     outs:
       - results/notebooks/12_mitigation.ipynb: {cache: false}
       - results/figures/mitigation_gains.png: {cache: false}
@@ -604,6 +605,7 @@ stages:
       - results/figures/mitigation_ablation.csv: {cache: false}
       - results/tables/mitigation.csv: {cache: false}
       - results/tables/ablation.csv: {cache: false}
+      - results/tables/published_gaps.csv: {cache: false}
       - results/tables/recipe_trials.csv: {cache: false}
       - results/tables/recipe_targets.csv: {cache: false}
       - results/claims/training-mitigation.json: {cache: false}

@@ -218,7 +218,7 @@ mitigation_sum:
   settings: {benchmark: sum, arity: 3, samples: 3000, epochs: 100}
   vary:
     imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
     seed: [0, 1, 2]
 
 # paper_network: true gives the paper's own network here and in the next grid, and needs a GPU.
@@ -229,7 +229,7 @@ mitigation_hwf:
   vary:
     benchmark: [hwf, hwf_distinct]
     imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
     seed: [0, 1, 2]
 
 mitigation_smallest_parent:
@@ -238,7 +238,7 @@ mitigation_smallest_parent:
   settings: {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 100, paper_network: false}
   vary:
     imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control)]
+    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
     seed: [0, 1, 2]
 
 # RECORDS and CAROT as the paper's code applies them, to explain why ours differ from the published rows.

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from mipll.report import load_published, mitigation, recipe
+from mipll.report import differences, load_published, mitigation, recipe
 from mipll.report.claims import mitigation as claims
 from mipll.report.figures.mitigation import plot_ablation, plot_class_accuracy, plot_gains
 
@@ -45,8 +45,16 @@ def test_a_cell_moves_to_the_full_tier_once_that_is_complete(seeds, tier, monkey
     assert set(mitigation.preferred(results)["tier"]) == {tier}
     assert set(recipe.ablation(results)["tier"]) == {tier}
     monkeypatch.setattr(mitigation, "load_results", lambda: results)
-    own = "70.0" if tier == "full" else "60.0"
-    assert f"| MAX-3, ρ = 15 ({tier}) | 71.2 ± 4.5 | 77.0 ± 7.0 | {own} ± 5.0 |" in mitigation.headline_table()
+    label, own = ("", "70.0") if tier == "full" else (" (core tier)", "60.0")
+    assert f"| MAX-3, ρ = 15{label} | 71.2 ± 4.5 | 77.0 ± 7.0 | {own} ± 5.0 |" in mitigation.headline_table()
+
+
+def test_gaps_to_the_published_table_are_marked_by_their_size():
+    # Published for this cell: SL 71.25 ± 4.48, SL + CAROT 74.95 ± 3.45, LP(ALG1) 74.51 ± 9.13.
+    gaps = differences.gaps(tidy(runs({"SL": 76.25, "LP(ALG1)": 34.51}), runs(benchmark="sum")))
+    table = differences.by_cell(gaps)
+    assert table[["SL", "SL + CAROT", "LP(ALG1)"]].values.tolist() == [["+5.0 †", "+1.3 ", "-40.0 ‡"]]
+    assert differences.by_method(gaps).iloc[0].tolist() == ["SL", 1, 1, 0, pytest.approx(5), pytest.approx(-21.25)]
 
 
 def test_records_of_two_sizes_are_never_averaged():

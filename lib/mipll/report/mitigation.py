@@ -26,7 +26,13 @@ LEAST_SEEDS = 3
 
 Method = tuple[str, str]
 
-_TITLES = {"max": "MAX-{}", "sum": "SUM-{}", "hwf": "HWF-{}", "hwf_distinct": "HWF-{}, distinct images"}
+_TITLES = {
+    "max": "MAX-{}",
+    "sum": "SUM-{}",
+    "hwf": "HWF-{}",
+    "hwf_distinct": "HWF-{}, distinct images",
+    "smallest_parent": "Smallest Parent",
+}
 _PAPER_NETWORKS = ("max", "sum")
 
 
@@ -49,7 +55,8 @@ def tidy(runs: pd.DataFrame) -> pd.DataFrame:
     if (clashes := rows[rows.duplicated(["tier", "cell", *METHOD, "seed"])]).size:
         grid, cell = clashes.iloc[0][["grid", "cell"]]
         raise ValueError(f"{cell} has records at two sizes. Delete those that results/records/{grid} no longer needs")
-    return rows.sort_values(CELL, kind="stable", ignore_index=True)
+    rows = rows.assign(place=rows["benchmark"].map(list(_TITLES).index))
+    return rows.sort_values(["place", *CELL], kind="stable", ignore_index=True).drop(columns="place")
 
 
 def preferred(results: pd.DataFrame, needed: Collection[str] = HEADLINE_METHODS) -> pd.DataFrame:
@@ -166,16 +173,22 @@ def headline_table() -> str:
         ours = [select(rows, method)["accuracy"] for method in measured.values()]
         entries = [_quote(select(quoted, ("SL", "none"))), _quote(quoted.nlargest(1, "accuracy"))]
         entries += [plus_minus(values) if len(values) else "" for values in ours]
-        table.append([f"{cell} ({rows['tier'].iloc[0]})", *(entry or "–" for entry in entries)])
+        table.append([labelled(str(cell), rows["tier"].iloc[0]), *(entry or "–" for entry in entries)])
     note = (
         "Test accuracy in percent, mean ± standard deviation. The first two columns are quoted from arXiv 2407.10000, "
-        f"at 100 epochs a stage. The others are measured ({scope(results)})."
+        f"at 100 epochs a stage. The others are measured ({scope(results)}). "
+        "A network in a row's title stands in for the paper's larger one."
     )
     return "".join(f"| {' | '.join(row)} |\n" for row in table) + f"\n{note}"
 
 
+def labelled(cell: str, tier: str) -> str:
+    """Return a cell's title, with a warning if its runs are the core tier's short ones."""
+    return f"{cell} (core tier)" if tier == "core" else cell
+
+
 def _title(row: dict) -> str:
-    name = _TITLES.get(row["benchmark"], "Smallest Parent").format(row["arity"])
+    name = _TITLES[row["benchmark"]].format(row["arity"])
     if not row["paper_network"] and row["benchmark"] not in _PAPER_NETWORKS:
         name += f" ({row['network']})"
     return f"{name}, ρ = {row['imbalance_ratio']:g}"

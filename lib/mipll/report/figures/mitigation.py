@@ -1,12 +1,10 @@
 """Figures of the mitigation benchmarks. Each function returns a figure and its numbers."""
 
-import textwrap
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mipll.report.mitigation import METRICS, gains, select
+from mipll.report.mitigation import METRICS, gains, labelled, select
 from mipll.report.recipe import unseen_classes
 from mipll.report.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, new_figure
 
@@ -25,7 +23,7 @@ def plot_gains(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     """Plot each method's gain over equal-epoch SL in each cell, against the claimed 20 points."""
     cells = results.drop_duplicates("cell")
     places = {cell: place for place, cell in enumerate(cells["cell"])}
-    figure, axes = new_figure(height=1.8 + 0.62 * len(cells))
+    figure, axes = new_figure(height=1.6 + 0.52 * len(cells))
     tables = []
     for offset, name in zip(np.linspace(-0.32, 0.32, len(_LOOKS) - 1), list(_LOOKS)[1:], strict=True):
         method, colour, marker = _LOOKS[name]
@@ -35,7 +33,7 @@ def plot_gains(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
         tables.append(table.assign(method=name))
     axes.axvline(0, color=GREY, linewidth=1)
     axes.axvline(20, color=BLACK, linestyle="--", linewidth=1, label="20 points")
-    labels = [f"{textwrap.fill(row.cell, 36)}\n{row.tier} tier" for row in cells.itertuples()]
+    labels = [labelled(str(row.cell), str(row.tier)).replace(" (", "\n(") for row in cells.itertuples()]
     axes.set_yticks(range(len(cells)), labels)
     axes.set_yticks(np.arange(len(cells) - 1) + 0.5, minor=True)
     axes.tick_params(axis="y", which="both", length=0)
@@ -63,7 +61,9 @@ def plot_class_accuracy(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
             axes.plot(table["digit"], table["mean"], color=colour, marker=marker, label=name)
             axes.fill_between(table["digit"], table["min"], table["max"], color=colour, alpha=0.1, linewidth=0)
             tables.append(table.assign(cell=cell, tier=tier, method=name))
-        axes.set(title=f"{cell} ({tier} tier)", xticks=range(10), xlabel="digit", xlim=(-0.5, 9.5), ylim=(-3, 103))
+        axes.set(
+            title=labelled(str(cell), str(tier)), xticks=range(10), xlabel="digit", xlim=(-0.5, 9.5), ylim=(-3, 103)
+        )
     for axes in panels.flat[len(cells) :]:
         axes.set_visible(False)
     figure.supylabel("accuracy (%; mean and range)", fontsize=10)
