@@ -5,6 +5,7 @@ from torch import nn
 from mipll import Transition, tasks
 from mipll.datasets import LabelledImages, draw
 from mipll.models import PerPosition
+from mipll.training import renaming
 from mipll.training.recipe import Recipe
 from mipll.training.renaming import rename_classes
 
@@ -42,6 +43,11 @@ def test_each_classifier_is_renamed_apart():
 
 def test_a_network_that_ends_otherwise_is_left_alone():
     assert names_after(tasks.max_of(2, 4), nn.Sequential(naming([1, 0, 2, 3]), nn.LogSoftmax(1))) == [[1, 0, 2, 3]]
+
+
+def test_too_many_classes_are_left_alone(monkeypatch):
+    monkeypatch.setattr(renaming, "MAX_CLASSES", 3)
+    assert names_after(tasks.max_of(2, 4), naming([1, 0, 2, 3])) == [[1, 0, 2, 3]]
 
 
 @pytest.mark.parametrize(("rename", "names"), [(True, [0, 1, 2, 3]), (False, [1, 0, 2, 3])])

@@ -67,6 +67,16 @@ def preferred(results: pd.DataFrame, needed: Collection[str] = HEADLINE_METHODS)
     return ready[(ready["tier"] == "full") | ~ready["cell"].isin(ready.loc[ready["tier"] == "full", "cell"])]
 
 
+def judged(results: pd.DataFrame) -> pd.DataFrame:
+    """Leave out HWF's second split, which would count that benchmark twice."""
+    return results[results["benchmark"] != "hwf_distinct"]
+
+
+def family(benchmark: str) -> str:
+    """Return a benchmark's name without its arity."""
+    return _TITLES[benchmark].replace("-{}", "")
+
+
 def results_table(results: pd.DataFrame) -> pd.DataFrame:
     """Return the means over seeds in the published table's shape, for both tiers."""
     groups = results.groupby([*CELL, *METHOD, "epochs", "tier", "network"], sort=False)

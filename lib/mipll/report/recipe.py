@@ -109,6 +109,17 @@ def targets_summary(table: pd.DataFrame) -> str:
     )
 
 
+def renaming_effect(results: pd.DataFrame) -> str:
+    """Say what the renaming changed in the MAX cells, and how the targets stand without it."""
+    results = results[results["benchmark"] == "max"]
+    changes = gains(results, ("recommended", "none"), ("informed", "none"))["accuracy"]
+    without = results[results["training"] != "recommended"].replace({"training": {"informed": "recommended"}})
+    return (
+        f"The renaming changed {(changes != 0).sum()} of the {len(changes)} MAX runs, by up to "
+        f"{changes.abs().max():.1f} points. **Without it:** {targets_summary(targets(without))}"
+    )
+
+
 def trial_table(trials: pd.DataFrame) -> pd.DataFrame:
     """Score the candidates by their mean partial accuracy per target, over the targets seen at least ten times.
 

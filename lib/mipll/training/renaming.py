@@ -15,6 +15,7 @@ from mipll.transitions import Transition
 
 _LEAST_GAIN = 0.1  # nats over all samples; less is a tie
 _CHUNK = 512
+MAX_CLASSES = 50  # every pair is tried
 
 
 @torch.no_grad()
@@ -23,14 +24,16 @@ def rename_classes(model: Any, samples: WeakSamples, sigma: Transition, *, views
 
     A network can give a rare cluster the wrong name, and memorise the few images that contradict it. Augmented views
     of those images fit worse than the cluster that really has the name, so the samples should have an `augment`.
-    A network whose logits do not come straight from an `nn.Linear` is left as it is.
+    A network is left as it is unless its logits come straight from an `nn.Linear` of its own, with at most
+    `MAX_CLASSES` outputs.
     """
     generator, index = torch.Generator().manual_seed(seed), samples.index.cpu()
     pools = [torch.stack([_view(each, samples, generator) for _ in range(views)]) for each in model.networks]
     logits = [pools[owner][:, rows].flatten(0, 1) for owner, rows in zip(sigma.classifiers, index.T, strict=True)]
     targets = torch.cat([samples.targets.cpu()] * views)
-    for network, positions in zip(model.networks, positions_by_classifier(sigma), strict=True):
-        if (layer := _last_layer(network, samples.images[:1])) is None:
+    layers = [_last_layer(network, samples.images[:1]) for network in model.networks]
+    for layer, positions in zip(layers, positions_by_classifier(sigma), strict=True):
+        if layer is None or layers.count(layer) > 1 or sigma.classes[positions[0]] > MAX_CLASSES:
             continue
         while order := _best_swap(logits, targets, sigma, positions, _LEAST_GAIN * views):
             logits = _reordered(logits, positions, order)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mipll.report.claim import Claim, verdict_of
-from mipll.report.mitigation import Method, gains, interval, scope
+from mipll.report.mitigation import Method, family, gains, interval, judged, scope
 from mipll.report.tables import load_published
 
 _TABLE = "results/tables/mitigation.csv"
@@ -29,6 +29,7 @@ def ratio_estimation(errors: pd.DataFrame) -> Claim:
 
 
 def carot(results: pd.DataFrame) -> Claim:
+    results = judged(results)
     verdict, measured = _judge_gain(results, ("SL", "CAROT"))
     return Claim(
         id="carot",
@@ -43,9 +44,14 @@ def carot(results: pd.DataFrame) -> Claim:
 
 
 def training_mitigation(results: pd.DataFrame) -> Claim:
+    results = judged(results)
     verdict, measured = _judge_gain(results, ("LP(ALG1)", "none"))
     several = [name for name in results["training"].unique() if name.startswith("LP(ALG1, ")]
-    others = "".join(f" {name}: {_describe(gains(results, (name, 'none'))['accuracy'])}." for name in several)
+    others = "".join(
+        f" {name}, on {pairs['cell'].nunique()} cells: {_describe(pairs['accuracy'])}."
+        for name in several
+        for pairs in [gains(results, (name, "none"))]
+    )
     return Claim(
         id="training-mitigation",
         claim="Training on the linear program's pseudo-labels improves accuracy.",
@@ -60,14 +66,16 @@ def training_mitigation(results: pd.DataFrame) -> Claim:
 
 
 def gains_over_20(results: pd.DataFrame) -> Claim:
-    results = results[results["benchmark"] != "hwf_distinct"]
+    results = judged(results)
     own = _best_gains(results, _paper_methods(results))
     over_records = _best_gains(results, [*_paper_methods(results), ("RECORDS", "CAROT")], ("RECORDS", "none"))
-    records, recipe = (_best_gains(results, [(name, "none")]).iloc[0] for name in ("RECORDS", "recommended"))
+    exact, recipe = (_best_gains(results, [(name, "none")]).iloc[0] for name in ("exact", "recommended"))
+    beyond_exact = _best_gains(results, [("recommended", "none")], ("exact", "none"))["points"]
+    sl_over_records = _best_gains(results, [("SL", "none")], ("RECORDS", "none")).set_index("cell")["points"]
     published = load_published("mitigation").assign(tier="published", seed=0, mean_per_class=0.0, cell="")
     quoted = _best_gains(published, _paper_methods(published), ("SL", "none")).iloc[0]
 
-    best = own.iloc[0]
+    best, relative, on_records = own.iloc[0], own.nlargest(1, "relative").iloc[0], over_records.iloc[0]
     in_two = (own[own["points"] > 20].groupby("method")["benchmark"].nunique() >= 2).any()
     weaker = best["points"] > 20 or own["relative"].max() > 20 or over_records["points"].max() > 20
     alone = (
@@ -81,10 +89,11 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         published=f"The best gain over plain SL in the paper's tables is {quoted['points']:.1f} points "
         f"({quoted['relative']:.1f}% relative), with twice SL's epochs.",
         measured=f"The paper's methods gain at most {best['points']:.1f} points on equal-epoch SL ({best['method']} on "
-        f"{best['cell']}), at most {own['relative'].max():.1f}% relative, and at most "
-        f"{over_records['points'].max():.1f} points on RECORDS. Two methods that weigh all proofs are not judged: "
-        f"RECORDS gains up to {records['points']:.1f} points on SL, and our recipe up to {recipe['points']:.1f} "
-        f"({scope(results)}).{alone}",
+        f"{best['cell']}), and at most {relative['relative']:.1f}% relative ({relative['cell']}). They gain up to "
+        f"{on_records['points']:.1f} points on RECORDS, in a cell where plain SL gains "
+        f"{sl_over_records[on_records['cell']]:.1f} on it. Not judged: the exact loss, with no mitigation, gains up to "
+        f"{exact['points']:.1f} points on SL ({exact['cell']}), and our recipe up to {recipe['points']:.1f}, which is "
+        f"{beyond_exact.min():+.1f} to {beyond_exact.max():+.1f} on the exact loss ({scope(results)}).{alone}",
         rule="One of the paper's methods (CAROT, or the linear program with any test-time step) gains over 20 "
         "points on equal-epoch SL, in a cell's mean, in two benchmarks. "
         "Partly if only in one, only in relative terms, or only over RECORDS.",
@@ -101,9 +110,8 @@ def _gain_rule(comparison: str) -> str:
 
 
 def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[str, str]:
-    # HWF's second split would count the same benchmark twice.
-    pairs = gains(results[results["benchmark"] != "hwf_distinct"], method)
-    helped = [str(name) for name, rows in pairs.groupby("benchmark") if interval(rows["accuracy"])[0] > 0]
+    pairs = gains(results, method)
+    helped = [family(str(name)) for name, rows in pairs.groupby("benchmark") if interval(rows["accuracy"])[0] > 0]
     several = pairs["benchmark"].nunique() > 1
     overall = several and interval(pairs["accuracy"])[0] > 0
     verdict = "reproduced" if overall else "partly" if helped else "not reproduced"

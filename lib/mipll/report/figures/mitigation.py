@@ -14,7 +14,7 @@ _LOOKS = {
     "RECORDS": (("RECORDS", "none"), PURPLE, "v"),
     "LP(ALG1)": (("LP(ALG1)", "none"), BLUE, "^"),
     "LP(ALG1) + CAROT": (("LP(ALG1)", "CAROT"), ORANGE, "D"),
-    "exact loss (ours)": (("exact", "none"), GREEN, "P"),
+    "exact loss": (("exact", "none"), GREEN, "P"),
     "recipe (ours)": (("recommended", "none"), RED, "X"),
 }
 
@@ -54,7 +54,7 @@ def plot_class_accuracy(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     for axes, ((cell, tier), runs) in zip(panels.flat, cells, strict=False):
         unseen = unseen_classes(*runs.iloc[0][["arity", "imbalance_ratio", "samples"]])
         axes.axvspan(-0.5, len(unseen) - 0.5, color=GREY, alpha=0.13, linewidth=0, label="almost never the maximum")
-        for name in ("SL", "SL + CAROT", "LP(ALG1)", "exact loss (ours)", "recipe (ours)"):
+        for name in ("SL", "SL + CAROT", "LP(ALG1)", "exact loss", "recipe (ours)"):
             method, colour, marker = _LOOKS[name]
             seeds = 100 * pd.DataFrame(select(runs, method)["class_accuracy"].tolist(), dtype=float)
             table = seeds.T.stack().groupby(level=0).agg(["mean", "min", "max"]).reset_index(names="digit")
