@@ -38,7 +38,7 @@ check: ## The same checks in the environment that is already active, such as con
 	ruff format --check .
 	lint-imports --no-cache
 	mypy
-	OMP_NUM_THREADS=1 pytest --nbval --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 pytest --nbval --nbval-current-env --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 test-browser: setup ## Open the report, the audit page and the explorer; needs chromium on the PATH
 	$(ACTIVE) pytest -m browser tests/browser

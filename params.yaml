@@ -426,6 +426,13 @@ scale_trials:
     - {size: 256, epochs: 2, evaluate_at: [1], learning_rate: 0.002}
     - {size: 256, epochs: 2, evaluate_at: [1], centre: true, vary: {learning_rate: [0.002, 0.004, 0.008]}}
 
+# Why a long addition can fail to start.
+addition_trials:
+  experiment: scale
+  tier: full
+  settings: {task: addition, size: 500, batch_size: 1, epochs: 4, evaluate_at: [1, 2, 3], test_samples: 1}
+  vary: {learning_rate: [0.001, 0.002, 0.004], seed: [100, 101, 102, 103, 104, 105, 106, 107]}
+
 scale_sums:
   experiment: scale
   tier: full
@@ -435,6 +442,13 @@ scale_sums:
     - {size: 256, epochs: 70, learning_rate: 0.004, centre: true, seed: 0}
     - {size: 1024, epochs: 16, learning_rate: 0.004, centre: true, seed: 0}
     - {size: 64, epochs: 22, learning_rate: 0.001}
+
+# The `formulas` grid takes the quickest settings here that get 99.5% of the held-out values right.
+formula_trials:
+  experiment: formulas
+  tier: full
+  settings: {batch_size: 40, decay: 0.7, validation: true, seed: 100}
+  vary: {epochs: [2, 3], learning_rate: [0.003, 0.01]}
 
 # ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/estimators.md.
 

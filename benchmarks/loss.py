@@ -131,15 +131,19 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(name: str, case: Case, too_large: set[tuple[str, str]]) -> list[dict[str, Any]]:
-    sigma = case.build()
+def batch_of(case: Case, sigma: Transition) -> tuple[Tensor, Tensor]:
+    """Return random logits, and the targets of random labels."""
     torch.manual_seed(0)
     logits = torch.randn(BATCH, sigma.arity, sigma.classes[0], requires_grad=True)
     if case.family == "hwf":  # nearly all strings of symbols are no formula
         targets = torch.multinomial(torch.tensor([*sigma.counts().values()]).double(), BATCH, replacement=True)
-        targets = sigma.encode(sigma.values)[targets]
-    else:
-        targets = sigma.apply(torch.randint(sigma.classes[0], (BATCH, sigma.arity)))
+        return logits, sigma.encode(sigma.values)[targets]
+    return logits, sigma.apply(torch.randint(sigma.classes[0], (BATCH, sigma.arity)))
+
+
+def measure(name: str, case: Case, too_large: set[tuple[str, str]]) -> list[dict[str, Any]]:
+    sigma = case.build()
+    logits, targets = batch_of(case, sigma)
     rows, pipes, results = {}, {}, {}
     for system, build in systems(case, sigma).items():
         rows[system] = {"case": name, "edges": peers.diagram_of(sigma).edges, "system": system, "status": "over limit"}

@@ -21,7 +21,7 @@ def ours(sigma: Transition, targets: Tensor) -> Loss:
 
 
 def cross_entropy(sigma: Transition, targets: Tensor) -> Loss:
-    labels = torch.zeros(len(targets) * sigma.arity, dtype=torch.long)
+    labels = torch.zeros(len(targets) * sigma.arity, dtype=torch.long, device=targets.device)
     return lambda logits: torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels, reduction="none")
 
 
@@ -107,7 +107,7 @@ def _klay_loss(circuit: Any, roots: dict[int, Any], sigma: Transition, targets: 
     for target in sorted(roots):
         circuit.set_root(roots[target])
     if not isinstance(sigma, Transducer):
-        module, places = circuit.to_torch_module("real", compile=False), sigma.indices(targets)
+        module, places = circuit.to_torch_module("real", compile=False).to(targets.device), sigma.indices(targets)
         return lambda logits: -module(logits.softmax(2).flatten(1)).gather(1, places[:, None])[:, 0].log()
     # Long additions underflow in KLay's faster, real semiring. Its log semiring needs a finite stand-in for log 0.
     module = circuit.to_torch_module("log", compile=False)

@@ -19,7 +19,7 @@ def as_count(value: Any, name: str, *, least: int = 1) -> int:
 
 def as_ratios(ratios: Any, classes: int | None = None, *, name: str = "ratios") -> Tensor:
     """Return a list, array or tensor of class ratios as a float64 vector that sums to 1."""
-    vector = _as_floats(ratios, name).double()
+    vector = with_doubles(_as_floats(ratios, name)).double()
     if vector.ndim != 1 or (classes is not None and len(vector) != classes):
         wanted = "one value per class" if classes is None else f"one value for each of the {classes} classes"
         raise ValueError(f"{name} must hold {wanted}, but the shape is {list(vector.shape)}")
@@ -36,6 +36,11 @@ def as_probabilities(probabilities: Any, classes: int | None = None, *, name: st
     return matrix
 
 
+def with_doubles(values: Tensor) -> Tensor:
+    """Return the values on a device that has float64: their own, or for Apple's MPS the CPU."""
+    return values.cpu() if values.is_mps else values
+
+
 def _as_floats(values: Any, name: str) -> Tensor:
     if not isinstance(values, Tensor):
         try:
@@ -43,7 +48,7 @@ def _as_floats(values: Any, name: str) -> Tensor:
             values = torch.from_numpy(np.require(array, None if array.dtype.kind == "f" else float, ["C", "W"]))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
-    return values if values.is_floating_point() else values.double()
+    return values if values.is_floating_point() else with_doubles(values).double()
 
 
 def _check_distributions(values: Tensor, name: str) -> None:

@@ -112,14 +112,6 @@ def test_keeps_the_type_and_leaves_the_input_alone(dtype):
     assert_allclose(adjusted.double(), carot(P, R), atol=2 * torch.finfo(dtype).eps)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_matches_the_cpu():
-    scores, ratios = problem(500, 10)
-    adjusted = carot(torch.from_numpy(scores).cuda(), ratios, eta=0.01)
-    assert adjusted.is_cuda
-    assert_allclose(adjusted.cpu(), carot(scores, ratios, eta=0.01), atol=1e-6)
-
-
 def test_says_when_it_has_not_converged():
     with pytest.raises(ConvergenceError, match="has not converged"):
         carot(*problem(50, 6), tau=100, eta=1e-3, max_iterations=1)

@@ -16,6 +16,7 @@ from mipll.models import PerPosition
 from mipll.models.general import Perceptron
 from mipll.models.saved import SavedModel
 from mipll.training import Schedule, methods, spread_labels
+from mipll.training.devices import as_device
 from mipll.training.objectives import loss_named
 from mipll.training.recipe import Augment, Recipe
 from mipll.transitions import Transition
@@ -101,8 +102,7 @@ def fit(
     after_step: Callable[[], None],
 ) -> float:
     """Train in place, and return the last epoch's mean loss."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise ValueError("--device cuda needs a CUDA device, and torch finds none")
+    as_device(device)
     options: dict[str, Any] = {"seed": plan.seed, "device": device, "after_step": after_step}
     noise, loss = _noise(samples.images) if samples.images.ndim == 2 else None, loss_named(plan.loss)
     if plan.augment and plan.mitigation != "recipe":

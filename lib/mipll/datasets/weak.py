@@ -70,7 +70,7 @@ class WeakSamples:
         )
         if self.index.ndim != 2 or len(self.index) != len(self.targets):
             raise ValueError(f"index must be [{len(self.targets)}, arity], not {list(self.index.shape)}")
-        if self.index.is_cpu and len(outside := ((self.index < 0) | (self.index >= len(self.images))).nonzero()):
+        if len(outside := ((self.index < 0) | (self.index >= len(self.images))).nonzero()):
             raise ValueError(
                 f"sample {int(outside[0, 0])} has an index outside the {len(self.images)} rows of the pool"
             )
@@ -79,6 +79,11 @@ class WeakSamples:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def inputs(self) -> Tensor:
+        """The pool, by the name that it has in `BagSamples`."""
+        return self.images
 
     def to(self, device: torch.device) -> "WeakSamples":
         names = ("images", "index", "targets", "labels")

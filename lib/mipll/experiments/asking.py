@@ -6,17 +6,19 @@ import torch
 from torch import Tensor
 
 from mipll.datasets import WeakSamples
+from mipll.experiments import own
 from mipll.experiments.benchmarks import data_checksum
 from mipll.experiments.cache import Cache
 from mipll.experiments.methods import BenchmarkRun, Training
 from mipll.models import PerPosition
 from mipll.records import Outcome
-from mipll.training import Schedule, SupervisedObjective, evaluate, suggest_labels, train
+from mipll.training import Schedule, evaluate, suggest_labels
+from mipll.training.distilling import train_on_labels
 from mipll.transitions import Transition
 
 __all__ = ["Settings", "data_checksum", "run"]
 
-CHOICES = ("suggested", "random")
+CHOICES = dict.fromkeys(("suggested", "random"))
 _STEPS_ALONE = 1_000
 
 
@@ -40,8 +42,7 @@ class Settings(Training):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.choice not in CHOICES:
-            raise ValueError(f"there is no choice {self.choice!r}. Choose from {', '.join(CHOICES)}")
+        own.one_of(CHOICES, self.choice, "choice")
         if self.batch < 1 or self.labels < self.alone:
             raise ValueError("batch must be at least 1, and labels at least 0, or 1 if they are used alone")
 
@@ -88,8 +89,7 @@ def _answers(samples: WeakSamples) -> Tensor:
 
 
 def _from_answers(one: BenchmarkRun, answers: Tensor) -> PerPosition:
-    rows = (answers >= 0).nonzero()
-    samples = WeakSamples(one.samples.images, rows, answers[rows], augment=one.benchmark.augment)
+    rows, pool = (answers >= 0).nonzero()[:, 0], replace(one.samples, augment=one.benchmark.augment)
     model, schedule = one.untrained(), Schedule(epochs=_STEPS_ALONE, decay=0.3)
-    train(model, samples, SupervisedObjective(), schedule, seed=one.settings.seed, progress=False)
+    train_on_labels(model.networks[0], pool, rows, answers[rows], schedule, seed=one.settings.seed, progress=False)
     return model

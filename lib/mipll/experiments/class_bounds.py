@@ -10,6 +10,8 @@ from mipll.records import NO_DATA, Outcome
 from mipll.tasks.named import TASKS
 from mipll.theory.class_bounds import class_risk_bound
 
+CPU_ONLY = True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

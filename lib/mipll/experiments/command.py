@@ -1,9 +1,11 @@
 """The command line that runs grids."""
 
 import argparse
+import math
 import os
 import signal
 import sys
+import time
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -22,6 +24,8 @@ def parser(module: str, description: str | None) -> argparse.ArgumentParser:
     add("--rerun", action="store_true", help="train again the runs that are already done")
     add("--stack", type=int, default=os.environ.get("MIPLL_STACK") or 1, help="runs per stacked model")
     add("--scheduler", default=os.environ.get("MIPLL_SCHEDULER"), help="a Dask scheduler's address")
+    add("--device", default=os.environ.get("MIPLL_DEVICE"), help="such as cpu, cuda or cuda:1")
+    add("--minutes", type=float, default=math.inf, help="begin no run after this long")
     return options
 
 
@@ -33,7 +37,8 @@ def run(arguments: argparse.Namespace) -> list[Grid]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwinding stops the workers too.
     try:
         grids = _chosen(arguments.params, arguments.grids, arguments.tier)
-        failures = [failure for grid in grids if (failure := _run(grid, arguments))]
+        deadline = time.time() + 60 * arguments.minutes
+        failures = [failure for grid in grids if (failure := _run(grid, arguments, deadline))]
     except (ValueError, ImportError, OSError) as error:
         failures = [str(error)]
     except KeyboardInterrupt:
@@ -51,12 +56,12 @@ def _chosen(params: Path, patterns: list[str], tier: str | None) -> list[Grid]:
     return [grid for name, grid in grids.items() if any(fnmatch(name, pattern) for pattern in patterns)]
 
 
-def _run(grid: Grid, arguments: argparse.Namespace) -> str | None:
+def _run(grid: Grid, arguments: argparse.Namespace, deadline: float) -> str | None:
     """Return why a grid failed, if it did, so that missing data for one does not stop the others."""
     results = project_root() / "results"
-    options = {name: getattr(arguments, name) for name in ("jobs", "rerun", "stack", "scheduler")}
+    options = {name: getattr(arguments, name) for name in ("jobs", "rerun", "stack", "scheduler", "device")}
     try:
-        records = run_grid(grid, results, **options)
+        records = run_grid(grid, results, deadline=deadline, **options)
     except GridError as error:
         return str(error)
     # Git ignores the stamp, so DVC retrains on a fresh clone instead of trusting the committed records.

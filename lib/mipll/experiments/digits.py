@@ -52,7 +52,7 @@ class Settings(Sizes):
 def run(settings: Settings, cache: Cache) -> Outcome:
     """Measure a `history` of test accuracies, and the accuracy on each task to `reuse`."""
     one, objective = _prepare(settings)
-    return _outcome(one, settings, one.fit(objective))
+    return _outcome(one, settings, one.fit(objective, capture=not own.is_own(settings.loss)))
 
 
 def stack_key(settings: dict[str, Any]) -> dict[str, Any] | None:

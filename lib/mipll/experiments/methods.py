@@ -14,6 +14,7 @@ from mipll.losses import top1_bce_loss
 from mipll.mitigation import estimate_ratios
 from mipll.models import PerPosition
 from mipll.training import Schedule, SupervisedObjective, methods, train
+from mipll.training.devices import default_device
 from mipll.training.objectives import loss_named
 from mipll.training.rebalancing import LinearProgramObjective, RecordsObjective
 from mipll.training.recipe import Recipe
@@ -117,7 +118,7 @@ class BenchmarkRun:
         model, key = self.untrained(), [asdict(plan), self.benchmark.checksum]
         key += [] if self.samples.labels is None else [self.samples.labels.tolist()]
         model.load_state_dict(self.cache.get(key, lambda: self._train(plan).state_dict()))
-        return model
+        return model.to(default_device())
 
     def untrained(self) -> PerPosition:
         torch.manual_seed(self.settings.seed)
@@ -129,7 +130,9 @@ class BenchmarkRun:
         model = self.trained(training=start, proofs=1) if start else self.untrained()
         seed = plan.seed + warm_start
         torch.manual_seed(seed)  # Dropout must not depend on whether the starting model was in the cache.
-        step(self, plan, (model, self.samples, self.sigma, plan.schedule()), seed=seed, progress=False)
+        # A user's own code may not do the same work at every step.
+        options = {"seed": seed, "progress": False, "capture": not any(own.files(asdict(plan)))}
+        step(self, plan, (model, self.samples, self.sigma, plan.schedule()), **options)
         return model
 
 
@@ -165,7 +168,7 @@ def _empirical_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...]
 def _debias(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
     """Apply RECORDS after training only, as the paper's code does in effect."""
     objective = RecordsObjective(run.sigma)
-    for batch in run.samples.batches(plan.batch_size, torch.Generator().manual_seed(plan.seed)):
+    for batch in run.samples.to(default_device()).batches(plan.batch_size, torch.Generator().manual_seed(plan.seed)):
         objective(parts[0].eval(), batch)
     objective.debias(parts[0])
 

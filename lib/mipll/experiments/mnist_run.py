@@ -74,11 +74,16 @@ class MnistRun:
         self.logits: list[Tensor] = []
 
     def fit(
-        self, objective: Objective | None = None, samples: WeakSamples | None = None, model: nn.Module | None = None
+        self,
+        objective: Objective | None = None,
+        samples: WeakSamples | None = None,
+        model: nn.Module | None = None,
+        *,
+        capture: bool = False,
     ) -> list[dict[str, Any]]:
         """Train, by default the run's own model on its samples with the exact loss, and return the history."""
         parts = model or self.model, samples or self.samples, objective or WeakObjective(self.sigma)
-        return train(*parts, self.sizes, seed=self.sizes.seed, evaluate=self.measure)
+        return train(*parts, self.sizes, seed=self.sizes.seed, evaluate=self.measure, capture=capture)
 
     def measure(self, _: object = None) -> dict[str, Any]:
         """Return `partial_accuracy` and the first classifier's `class_scores`, and of several, all as `classifiers`."""

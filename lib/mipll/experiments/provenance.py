@@ -1,6 +1,7 @@
 """Which code, libraries and commit made a run."""
 
 import hashlib
+import os
 import platform
 import subprocess
 from collections.abc import Iterable
@@ -44,12 +45,15 @@ def environment(root: Path) -> str:
 
 
 def commit() -> str | None:
-    """Return the checked-out commit, with "+changes" if the training sources differ from it. None outside git."""
+    """Return the checked-out commit, with "+changes" if the training sources differ from it.
+
+    In a copy of the tree without git, it is what MIPLL_COMMIT says, or else None.
+    """
     try:
         head = _git("rev-parse", "--short=12", "HEAD")
         return head + ("+changes" if _git("status", "--porcelain", "--", *map(str, training_sources())) else "")
     except (OSError, subprocess.CalledProcessError):
-        return None
+        return os.environ.get("MIPLL_COMMIT") or None
 
 
 def _hash(files: Iterable[Path]) -> str:

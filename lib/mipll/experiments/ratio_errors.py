@@ -14,6 +14,7 @@ from mipll.records import NO_DATA, Outcome
 from mipll.transitions import Transition
 from mipll.transitions.positions import ratios_by_position
 
+CPU_ONLY = True
 TASKS = {
     "MAX-3": (SIGMAS["max"], 3),
     "MAX-5": (SIGMAS["max"], 5),

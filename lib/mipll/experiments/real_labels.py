@@ -27,6 +27,7 @@ from mipll.transitions import Transition
 
 __all__ = ["Settings", "data_checksum", "predicted", "run", "scored", "splits"]
 
+CPU_ONLY = True  # most of its learners are scikit-learn's
 ADULT_ROWS = 8_192
 NEUTRAL_SHARE = 1 / 3
 METHODS = {

@@ -1,5 +1,6 @@
 """Runs a grid in parallel, and goes on where an interrupted one stopped."""
 
+import math
 import shutil
 import sys
 from collections import defaultdict
@@ -16,11 +17,14 @@ from mipll.experiments.store import Store
 from mipll.experiments.worker import Job, Results, attempt
 from mipll.grids import Grid
 from mipll.records import Record, digest
+from mipll.training.devices import as_device
 from mipll.validation import as_count
+
+_GPU_BYTES = 8 * 10**9  # for each process
 
 
 class GridError(ValueError):
-    """Some runs failed. The others are kept."""
+    """Some runs failed, or were not begun in time. The others are kept."""
 
 
 def run_grid(
@@ -31,6 +35,8 @@ def run_grid(
     rerun: bool = False,
     stack: int = 1,
     scheduler: str | None = None,
+    device: str | None = None,
+    deadline: float = math.inf,
 ) -> list[Record]:
     """Bring results/records/<grid> up to date, and return its records in the grid's order.
 
@@ -40,22 +46,31 @@ def run_grid(
     Args:
         grid: What to run.
         results: The folder that holds records/ and store/.
-        jobs: One-thread processes. By default one per core, or a single one on a GPU.
+        jobs: One-thread processes. By default one per core, and on a GPU at most one for each 8 GB of its memory.
         rerun: Train again what is already stored or recorded.
         stack: Train up to this many runs as one model, where the experiment can.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
+        device: By default CUDA if there is one, but the CPU for a stage of the pipeline that is not stacked. An
+            experiment that sets `CPU_ONLY` always gets the CPU.
+        deadline: The time, in seconds since 1970, after which no run is begun.
     """
-    store, commit, failures = Store(grid, results), provenance.commit(), {}
+    if getattr(plan.experiment(grid), "CPU_ONLY", False) or (grid.staged and stack == 1 and not device):
+        device = "cpu"
+    device = device if scheduler else str(as_device(device))
+    store, commit, failures = Store(grid, results, device), provenance.commit(), {}
 
     def job(names: list[str]) -> Job:
         cache = store.folder(names[0]) / "cache"
         # A remote worker keeps its cache under its own working folder.
         cache = cache.relative_to(results.parent) if scheduler else cache
-        return Job(grid, {name: store.runs[name] for name in names}, cache, store.codes[names[0]], commit)
+        runs = {name: store.runs[name] for name in names}
+        return Job(grid, runs, cache, store.codes[names[0]], commit, device, deadline)
 
     def train(groups: list[list[str]]) -> Generator[tuple[str, Record | None]]:
         work = list(map(job, groups))
-        with closing(cluster.run(scheduler, work) if scheduler else _run_here(work, jobs)) as finished:
+        with closing(
+            cluster.run(scheduler, work) if scheduler else _run_here(work, jobs or _processes(as_device(device)))
+        ) as finished:
             for name, result in (pair for each in finished for pair in each.items()):
                 if isinstance(result, Record):
                     store.keep(name, result)
@@ -66,7 +81,7 @@ def run_grid(
 
     for folder in set(map(store.folder, store.runs)) if rerun else ():
         shutil.rmtree(folder / "cache", ignore_errors=True)
-    done = {} if rerun else store.done(lambda name: dict(train([[name]]))[name])
+    done = {} if rerun else store.done(lambda name: dict(train([[name]])).get(name))
     pending = _stacks(store, [name for name in store.runs if name not in done], as_count(stack, "stack"))
     with closing(train(pending)) as trained:
         for name, record in tqdm(trained, grid.name, len(store.runs), initial=len(done), unit="run"):
@@ -75,12 +90,20 @@ def run_grid(
         raise GridError(
             f"{len(failed)} of {len(store.runs)} runs of {grid.name} failed; the others are kept. First: {failed[0]}"
         )
+    if left := len(store.runs) - len(done):
+        raise GridError(f"time is up, with {left} runs of {grid.name} to do. The same command goes on from here.")
     store.publish(done)
     return [done[name] for name in store.runs]
 
 
-def _run_here(work: list[Job], jobs: int | None) -> Generator[Results]:
-    processes = max(1, min(len(work), jobs or (1 if torch.cuda.is_available() else joblib.cpu_count())))
+def _processes(device: torch.device) -> int:
+    """One process cannot launch a small network's kernels as fast as a GPU runs them, so several share it."""
+    room = torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES if device.type == "cuda" else math.inf
+    return max(1, int(min(joblib.cpu_count(), room)))
+
+
+def _run_here(work: list[Job], jobs: int) -> Generator[Results]:
+    processes = max(1, min(len(work), jobs))
     parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
     yield from parallel(joblib.delayed(attempt)(job) for job in work)
 

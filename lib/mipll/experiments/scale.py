@@ -1,7 +1,9 @@
 """Long sums and long additions of MNIST digits, under the exact loss."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 
@@ -11,14 +13,17 @@ from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.centring import CentredSumObjective
 from mipll.experiments.mnist_run import TEST_SEED, MnistRun, Sizes, data_checksum
+from mipll.models import ConvNet, PerPosition
 from mipll.records import Outcome
-from mipll.training import Objective, SupervisedObjective, WeakObjective
+from mipll.training import Objective, Schedule, SupervisedObjective, WeakObjective, distil, infer_labels, predict
 from mipll.training.evaluation import partial_accuracy
+from mipll.training.recipe import strong_affine
 from mipll.transitions import Transition
 
 __all__ = ["Settings", "data_checksum", "run"]
 
 TASKS = {"sum": tasks.sum_of, "addition": tasks.addition_of}
+STUDENT = Schedule(epochs=1, batch_size=256, learning_rate=0.004, decay=0.8, weight_decay=0.05)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,8 @@ class Settings(Sizes):
             By default there are as many as use each image once.
         supervised: Train on the hidden labels instead: the ceiling for this network.
         centre: Train a sum with `CentredSumObjective`.
+        student_epochs: If given, a `ConvNet` is then distilled from the LeNet, with augmentation, for the first of so
+            many epochs. For each further number it infers the labels again by itself, and goes on.
         also_test: Further [task, size] pairs to measure the same network on.
     """
 
@@ -40,17 +47,23 @@ class Settings(Sizes):
     supervised: bool = False
     augment: bool = False
     centre: bool = False
+    student_epochs: Sequence[int] = field(default_factory=list)
     also_test: Sequence[Sequence[str | int]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         own.one_of(TASKS, self.task, "task")
+        for epochs in self.student_epochs:
+            replace(STUDENT, epochs=epochs)
         if self.centre and (self.task != "sum" or self.supervised):
             raise ValueError("centre is a setting of weakly supervised sums only")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
-    """Measure the `history` of digit accuracy, and the last network's `results` on each task and size."""
+    """Measure the `history` of digit accuracy, the LeNet's `results` on each task and size, and the `student`.
+
+    `live_units` counts those of the LeNet's 84 last hidden units that some training image still turns on.
+    """
     data, sigma = mnist.load(), TASKS[settings.task](settings.size)
     one, (samples, hidden) = (
         MnistRun(sigma, replace(settings, samples=1, test_samples=1)),
@@ -59,18 +72,50 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     objective: Objective = CentredSumObjective(sigma) if settings.centre else WeakObjective(sigma)
     if settings.supervised:
         samples, objective = replace(samples, targets=hidden), SupervisedObjective()
-    history = [
-        {name: entry[name] for name in ("epoch", "loss", "seconds", "accuracy")}
-        for entry in one.fit(objective, samples)
-    ]
-    predicted, results = one.logits[0].argmax(1), []
+    # A graph would keep a long addition's thin layers on the GPU, where they are slower than on the host.
+    fitted = one.fit(objective, samples, capture=settings.task == "sum")
+    history = [{name: entry[name] for name in ("epoch", "loss", "seconds", "accuracy")} for entry in fitted]
+    measured = {"results": _results(one.logits[0].argmax(1), one.test, settings), "images_per_epoch": hidden.numel()}
+    measured["live_units"] = (predict(one.model.networks[0].features, samples.images[:1_000]) > 0).any(0).sum()
+    if settings.student_epochs:
+        measured["student"] = _student(one, replace(samples, augment=strong_affine), data.train.labels, settings)
+    return one.outcome(history, **measured)
+
+
+def _student(one: MnistRun, samples: WeakSamples, truth: torch.Tensor, settings: Settings) -> dict[str, Any]:
+    """Return its scores, and for each pass how many inferred labels are right and how many targets they explain."""
+    torch.manual_seed(settings.seed)
+    teacher, student, passes = one.model, PerPosition(one.sigma, [ConvNet()]), []
+    started, used = time.perf_counter(), samples.index.unique()
+    for number, epochs in enumerate(settings.student_epochs):
+        if settings.supervised:
+            labels = [torch.eye(10)[truth]]
+        else:
+            labels = infer_labels(teacher, samples, one.sigma)
+            likeliest = labels[0].argmax(1)
+            explained = (one.sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
+            passes.append({"right": (likeliest == truth)[used].double().mean(), "explained": explained.double().mean()})
+        schedule = replace(STUDENT, epochs=epochs)
+        distil(student, labels, samples, one.sigma, schedule, seed=settings.seed + 1_000 * number, capture=True)
+        teacher = student
+    seconds, predicted = time.perf_counter() - started, predict(student.networks[0], one.test.images).argmax(1)
+    return {
+        "seconds": seconds,
+        "labels": passes,
+        "accuracy": (predicted == one.test.labels).double().mean(),
+        "results": _results(predicted, one.test, settings),
+    }
+
+
+def _results(predicted: torch.Tensor, test: LabelledImages, settings: Settings) -> list[dict[str, Any]]:
+    results = []
     for task, size in [(settings.task, settings.size), *settings.also_test]:
         tested = TASKS[str(task)](int(size))
         generator = torch.Generator().manual_seed(TEST_SEED)
         index = torch.randint(len(predicted), (settings.test_samples, tested.arity), generator=generator)
-        accuracy = partial_accuracy(predicted[index], one.test.labels[index], tested)
+        accuracy = partial_accuracy(predicted[index], test.labels[index], tested)
         results.append({"task": task, "size": size, "accuracy": accuracy})
-    return one.outcome(history, results=results, images_per_epoch=hidden.numel())
+    return results
 
 
 def _deal(data: LabelledImages, sigma: Transition, settings: Settings) -> tuple[WeakSamples, torch.Tensor]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mipll import tasks
-from mipll.experiments.asking import ask
+from mipll.experiments import own
+from mipll.experiments.asking import CHOICES, ask
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.mitigation import oversampling_weights
@@ -27,6 +28,10 @@ class Settings(Sizes):
     support: Sequence[Sequence[int]]
     labels: int = 0
     choice: str = "suggested"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        own.one_of(CHOICES, self.choice, "choice")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:

@@ -11,14 +11,16 @@ from mipll.records import Record, read_folder
 
 
 class Store:
-    """A finished run counts only for the code, libraries, settings and data that it had.
+    """A finished run counts only for the code, libraries, kind of device, settings and data that it had.
 
     A full-tier record outlives changes to the library, since it cost hours, and says which commit made it.
     """
 
-    def __init__(self, grid: Grid, results: Path) -> None:
+    def __init__(self, grid: Grid, results: Path, device: str | None = None) -> None:
         self.grid, self.results, self.runs = grid, results, plan.runs(grid)
         self.records, self._environment = results / "records" / grid.name, provenance.environment(results.parent)
+        if (kind := (device or "cpu").partition(":")[0]) != "cpu":
+            self._environment += f".{kind}"
         library = provenance.library_code()
         self.codes = {name: plan.code(grid, settings, library) for name, settings in self.runs.items()}
         self._defaults = plan.defaults(grid)

@@ -1,5 +1,6 @@
 """What happens on the machine that trains: settings in, records out."""
 
+import math
 import sys
 import time
 import traceback
@@ -15,7 +16,7 @@ from mipll.experiments import plan, provenance
 from mipll.experiments.cache import Cache
 from mipll.grids import Grid
 from mipll.records import Outcome, Record, plain
-from mipll.training.trainer import default_device
+from mipll.training.devices import as_device, on_device, repeatably
 
 Results = dict[str, Record | str]
 """Each run's record, or the reason for its failure."""
@@ -23,19 +24,29 @@ Results = dict[str, Record | str]
 
 @dataclass(frozen=True)
 class Job:
-    """One run, or several to train as a stack, and the code that the caller will store them under."""
+    """One run, or several to train as a stack, and the code that the caller will store them under.
+
+    Attributes:
+        device: By default, CUDA if the machine that trains has it.
+        deadline: The time, in seconds since 1970, after which the job is left undone.
+    """
 
     grid: Grid
     runs: plan.Runs
     cache: Path
     code: str
     commit: str | None
+    device: str | None = None
+    deadline: float = math.inf
 
 
 def attempt(job: Job) -> Results:
+    if time.time() > job.deadline:
+        return {}
     started = time.perf_counter()
     try:
-        with _one_thread():
+        device = as_device(job.device)
+        with _one_thread(), on_device(device), repeatably(device) as unrepeatable:
             outcomes = _train(job)
     except Exception as error:
         if isinstance(error, SystemError) and isinstance(error.__cause__, KeyboardInterrupt):
@@ -44,8 +55,11 @@ def attempt(job: Job) -> Results:
         if len(job.runs) == 1:
             return dict.fromkeys(job.runs, reason)
         print(f"A stack failed, so its runs are trained one by one: {reason}", file=sys.stderr)
-        return {name: attempt(replace(job, runs={name: settings}))[name] for name, settings in job.runs.items()}
-    device = default_device()
+        alone = (attempt(replace(job, runs={name: settings})) for name, settings in job.runs.items())
+        return {name: result for results in alone for name, result in results.items()}
+    trained_on = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    if unrepeatable:
+        trained_on += f", where the seed does not fix the result of {', '.join(sorted(unrepeatable))}"
     return {
         name: Record(
             experiment=job.grid.experiment,
@@ -55,7 +69,7 @@ def attempt(job: Job) -> Results:
             code=job.code,
             commit=job.commit,
             versions=provenance.versions(),
-            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            device=trained_on,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round((time.perf_counter() - started) / len(job.runs), 2),
             measurements=plain(outcome.measurements),
@@ -86,3 +100,4 @@ def _one_thread() -> Iterator[None]:
     finally:
         torch.set_num_threads(threads)
         torch.set_flush_denormal(False)
+        torch.cuda.empty_cache()  # Other processes share the GPU.

@@ -29,15 +29,15 @@ def unbiased_loss(logits: Scores, targets: Tensor, sigma: Transition, *, inverse
     >>> unbiased_loss(torch.zeros(1, 2, 2), sigma.encode([0]), sigma, inverses=inverses)  # 2 log 2
     tensor([1.3863])
     """
-    _, weights, _ = prepare(logits, targets, sigma)
+    _, weights, final = prepare(logits, targets, sigma)
     if targets.ndim != 1:
         raise ValueError("the unbiased loss needs one target per sample; for evidence use semantic_loss or em_loss")
     matrices = [torch.as_tensor(inverse, dtype=weights.dtype, device=weights.device) for inverse in inverses]
     shapes, expected = [tuple(matrix.shape) for matrix in matrices], [(c, len(sigma.values)) for c in sigma.classes]
     if shapes != expected:
         raise ValueError(f"inverses must hold one matrix per position, of shapes {expected}, not {shapes}")
-    columns = sigma.indices(targets).to(weights.device)
+    log_possible, columns = final.max(0)
     terms = [
         (matrix[:, columns] * scores[: len(matrix)]).sum(0) for matrix, scores in zip(matrices, weights, strict=True)
     ]
-    return -torch.stack(terms).sum(0).to(dtype_of(logits))
+    return (-torch.stack(terms).sum(0) - log_possible).to(dtype_of(logits))

@@ -38,11 +38,11 @@ def adjust_logits(logits: Tensor, ratios: ArrayLike | Tensor, tau: float = 1.0) 
     """
     if not isinstance(logits, Tensor) or not logits.is_floating_point() or not logits.ndim:
         raise ValueError("logits must be a float tensor of shape [..., classes]")
-    shares = as_ratios(ratios, logits.shape[-1]).to(logits.device)
+    shares = as_ratios(ratios, logits.shape[-1])
     check_logits(logits, "logits")
     if not 0 <= tau < math.inf:
         raise ValueError(f"tau must be finite and at least 0, not {tau}")
-    return logits - (tau * shares.where(shares > 0, 1 / len(shares)).log()).to(logits.dtype)
+    return logits - (tau * shares.where(shares > 0, 1 / len(shares)).log()).to(logits.dtype).to(logits.device)
 
 
 def plausible_ratios(probabilities: ArrayLike | Tensor, lower: ArrayLike | Tensor, upper: ArrayLike | Tensor) -> Tensor:
@@ -61,14 +61,14 @@ def plausible_ratios(probabilities: ArrayLike | Tensor, lower: ArrayLike | Tenso
     >>> plausible_ratios([[0.8, 0.2], [0.4, 0.6]] * 50, [0.0, 0.3], [0.7, 1.0]).float()
     tensor([0.6000, 0.4000])
     """
-    scores = as_probabilities(probabilities).detach()
+    scores = as_probabilities(probabilities).detach().cpu()
     rows, classes = scores.shape
-    lower, upper = (torch.as_tensor(end, dtype=torch.float64).cpu() for end in (lower, upper))
+    lower, upper = (torch.as_tensor(end, dtype=torch.float64, device="cpu") for end in (lower, upper))
     if not lower.shape == upper.shape == (classes,) or not ((lower >= 0) & (lower <= upper) & (upper > 0)).all():
         raise ValueError(f"lower and upper must be the ends of {classes} intervals, which reach above 0")
     if not rows:
         raise ValueError("probabilities must hold at least one row")
-    soft, hard = scores.mean(0).double().cpu(), scores.argmax(1).bincount(minlength=classes).double().cpu() / rows
+    soft, hard = scores.mean(0).double(), scores.argmax(1).bincount(minlength=classes).double() / rows
     # The square root of a share has a standard error of at most 1 / (2 √rows).
     lower, upper = (lower.sqrt() - rows**-0.5).clamp(min=0) ** 2, (upper.sqrt() + rows**-0.5) ** 2
     most, least = torch.maximum(soft, hard), torch.minimum(soft, hard)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from mipll.transitions import Transition
 from mipll.transitions.positions import positions_by_classifier
+from mipll.validation import with_doubles
 
 _TINY = 1e-8
 _CONTEXTS = 32
@@ -29,7 +30,7 @@ def oversampling_weights(targets: Tensor, *, power: float = 0.5, labels: Tensor 
     if labels is not None:
         known = labels.sort(1).values.unique(return_inverse=True, dim=0)[1]
         groups = torch.where((labels >= 0).any(1), len(targets) + known, groups)
-    weights = groups.bincount()[groups].double() ** -power
+    weights = with_doubles(groups.bincount()[groups]).double() ** -power
     return weights / weights.sum()
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from mipll.mitigation.newton import ConvergenceError, Expansion, Vector, minimise, ratio_penalty
-from mipll.validation import as_count, as_probabilities, as_ratios
+from mipll.validation import as_count, as_probabilities, as_ratios, with_doubles
 
 _BLOCK_ENTRIES = 2**16  # A block stays in the processor's cache for a whole pass over it.
 _CUDA_BLOCK_ENTRIES = 2**25
@@ -53,7 +53,8 @@ def carot(
     >>> carot([[0.9, 0.1], [0.6, 0.4], [0.55, 0.45]], [1 / 3, 2 / 3])[:, 0].numpy().round(4)
     array([0.8042, 0.4063, 0.358 ])
     """
-    scores = as_probabilities(probabilities).detach()
+    given = as_probabilities(probabilities).detach()
+    scores = with_doubles(given)
     shares = as_ratios(ratios, scores.shape[1]).detach().to(scores.device)
     max_iterations = as_count(max_iterations, "max_iterations")
     if not 0 <= tau < math.inf:
@@ -81,7 +82,7 @@ def carot(
     adjusted = torch.empty_like(scores)
     for block, rows in zip(blocks, adjusted.split(block_rows), strict=True):
         rows.copy_(block.add_(shifts[:, None]).div_(eta).softmax(0).T)
-    return adjusted
+    return adjusted.to(given.device)
 
 
 def _solve(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from mipll.transitions import Transition
@@ -29,6 +30,8 @@ class PerPosition(nn.Module):
             return self.networks[0](inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
         logits: dict[int, Tensor] = {}
         for positions, network in zip(self.groups, self.networks, strict=True):
-            scores = network(inputs[:, positions].flatten(0, 1)).unflatten(0, (len(inputs), len(positions)))
+            # Indexing by a list would copy it to the device at every step.
+            own = torch.stack([inputs[:, position] for position in positions], 1)
+            scores = network(own.flatten(0, 1)).unflatten(0, own.shape[:2])
             logits.update(zip(positions, scores.unbind(1), strict=True))
         return [logits[position] for position in sorted(logits)]

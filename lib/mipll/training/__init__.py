@@ -1,6 +1,7 @@
 """One training loop for every task and loss."""
 
 from mipll.training.asking import spread_labels, suggest_labels
+from mipll.training.distilling import distil, infer_labels
 from mipll.training.evaluation import evaluate, predict
 from mipll.training.fusing import fused
 from mipll.training.objectives import BagObjective, Objective, SupervisedObjective, WeakObjective
@@ -13,8 +14,10 @@ __all__ = [
     "Schedule",
     "SupervisedObjective",
     "WeakObjective",
+    "distil",
     "evaluate",
     "fused",
+    "infer_labels",
     "predict",
     "spread_labels",
     "suggest_labels",

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from mipll.datasets import BagSamples, WeakSamples
 from mipll.training.clusters import Pool, good_namings
-from mipll.training.objectives import SupervisedObjective
-from mipll.training.trainer import Schedule, train
+from mipll.training.distilling import train_on_labels
+from mipll.training.trainer import Schedule
 from mipll.transitions import Aggregate, Transition
 from mipll.validation import as_count
 
@@ -36,7 +36,7 @@ def suggest_labels(
         seed: Fixes the choice.
 
     Returns:
-        Rows of `samples.images`, or of `samples.inputs`.
+        Rows of `samples.inputs`.
     """
     count, ranked = as_count(count, "count"), []
     entropy = torch.special.entr
@@ -60,14 +60,11 @@ def spread_labels(
     classes = sigma.classes if isinstance(sigma, Aggregate) else max(sigma.classes)
     if known.bincount(minlength=classes).min() >= _FEW:
         return
-    inputs = (samples.inputs if isinstance(samples, BagSamples) else samples.images).cpu()
     found = good_namings(model, samples, sigma, seed, pinned=True)
     for network, (pool, namings, _) in zip(getattr(model, "networks", [model]), found, strict=True):
-        soft = namings.mean(0)[pool.clusters, None].float()
-        named = WeakSamples(inputs, pool.rows[:, None], soft, augment=samples.augment)
-        schedule = Schedule(epochs=math.ceil(_SPREADING_STEPS / math.ceil(len(named) / 64)), learning_rate=0.002)
-        one_position = nn.Sequential(nn.Flatten(0, 1), network, nn.Unflatten(0, (-1, 1)))
-        train(one_position, named, SupervisedObjective(), schedule, seed=seed, **options)
+        schedule = Schedule(epochs=math.ceil(_SPREADING_STEPS / math.ceil(len(pool.rows) / 64)), learning_rate=0.002)
+        soft = namings.mean(0)[pool.clusters].float()
+        train_on_labels(network, samples, pool.rows, soft, schedule, seed=seed, **options)
 
 
 def _typical(pool: Pool, doubt: Tensor, count: int, seed: int) -> list[tuple[float, int]]:

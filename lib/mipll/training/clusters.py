@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from mipll.datasets import BagSamples, WeakSamples
 from mipll.training.evaluation import predict
+from mipll.training.objectives import check_samples
 from mipll.training.renaming import last_layer
 from mipll.transitions import Aggregate, Transition
 from mipll.transitions.positions import positions_by_classifier
@@ -58,8 +59,7 @@ def good_namings(
 
     With `pinned`, a known label names the whole of its cluster, and otherwise only its own input.
     """
-    if isinstance(samples, BagSamples) != isinstance(sigma, Aggregate):
-        raise ValueError("BagSamples go with an Aggregate, and WeakSamples with a Transition such as rule.at(size)")
+    check_samples(samples, sigma)
     pools, likelihood = _problem(model, samples.to(torch.device("cpu")), sigma, seed, pinned)
     own = [pool.by_cluster(pool.probabilities) for pool in pools]
     pins = [

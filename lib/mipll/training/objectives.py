@@ -3,7 +3,7 @@
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mipll import losses
-from mipll.datasets import BagBatch, Batch
+from mipll.datasets import BagBatch, BagSamples, Batch, WeakSamples
 from mipll.datasets.weak import known
 from mipll.losses.bags import bag_loss
 from mipll.transitions import Aggregate, Transition
@@ -20,7 +20,18 @@ from mipll.transitions.batches import Scores
 
 
 class Objective(ABC):
-    """Turns a model and a batch into losses. It may keep state, such as pseudo-labels or a temperature."""
+    """Turns a model and a batch into losses. It may keep state, such as pseudo-labels or a temperature.
+
+    Attributes:
+        replayable: Whether every step does the same work on the device, so that `train` may `capture` it.
+    """
+
+    replayable = True
+
+    def check(self, samples: Any) -> None:
+        """Refuse samples whose faults a GPU would not name: by default, those that the objective's `sigma` does."""
+        if isinstance(sigma := getattr(self, "sigma", None), Transition) and isinstance(samples, WeakSamples):
+            check_samples(samples, sigma)
 
     def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:  # noqa: B027
         """Prepare for an epoch, counted from 0."""
@@ -35,6 +46,7 @@ class WeakObjective(Objective):
 
     def __init__(self, sigma: Transition, loss: Callable[..., Tensor] = losses.semantic_loss) -> None:
         self.sigma, self.loss = sigma, loss
+        self.replayable = "progress" not in inspect.signature(loss).parameters
         self._options: dict[str, float] = {}
 
     def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
@@ -47,6 +59,8 @@ class WeakObjective(Objective):
 
 class BagObjective(Objective):
     """`bag_loss` on `BagSamples`, for a network that maps [rows, …] inputs to [rows, classes] logits."""
+
+    replayable = False
 
     def __init__(self, rule: Aggregate) -> None:
         self.rule = rule
@@ -65,9 +79,32 @@ class BagObjective(Objective):
 class SupervisedObjective(Objective):
     """The ceiling: cross-entropy on samples whose targets are the [samples, arity] labels themselves."""
 
+    _largest: Sequence[int] = ()  # each position's label
+
+    def check(self, samples: Any) -> None:
+        if isinstance(samples, WeakSamples) and not samples.targets.is_floating_point():
+            if (negative := (samples.targets < 0).view(len(samples), -1).any(1)).any():
+                raise ValueError(f"sample {int(negative.nonzero()[0])} has a negative label")
+            self._largest = samples.targets.view(len(samples), -1).amax(0).tolist()
+
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = model(batch.inputs)
+        for position, label in enumerate(self._largest):
+            if label >= (classes := (logits if isinstance(logits, Tensor) else logits[position]).shape[-1]):
+                raise ValueError(f"position {position} has the label {label}, but the model gives {classes} classes")
         return cross_entropy(logits, batch.targets if isinstance(logits, Tensor) else batch.targets.T)
+
+
+def check_samples(samples: WeakSamples | BagSamples, sigma: Transition | Aggregate) -> None:
+    """Refuse samples of the wrong kind, and name a sample whose target or known labels σ does not allow."""
+    if isinstance(samples, BagSamples) != isinstance(sigma, Aggregate):
+        raise ValueError("BagSamples go with an Aggregate, and WeakSamples with a Transition such as rule.at(size)")
+    if isinstance(samples, WeakSamples) and isinstance(sigma, Transition):
+        even: Scores = [torch.zeros(()).expand(len(samples), count) for count in sigma.classes]
+        if len(set(sigma.classes)) == 1:  # in no memory
+            even = torch.zeros(()).expand(len(samples), sigma.arity, sigma.classes[0])
+        labels = None if samples.labels is None else samples.labels.cpu()
+        sigma.pose(sigma.restrict(even, samples.targets.cpu(), labels), samples.targets.cpu())
 
 
 def cross_entropy(logits: Scores, labels: Any) -> Tensor:

@@ -27,6 +27,8 @@ class LinearProgramObjective(Objective):
         rate: For LP(EMP), how far the ratios move towards those of the predicted labels after each epoch.
     """
 
+    replayable = False
+
     def __init__(
         self, sigma: Transition, samples: WeakSamples, ratios: Any, *, proofs: int = PROOFS, rate: float = 0.0
     ) -> None:
@@ -60,6 +62,8 @@ class ProjectionObjective(Objective):
 
     With `ratios=None` the labels are the plain posteriors, which is the control for what the ratios add.
     """
+
+    replayable = False
 
     def __init__(self, sigma: Transition, samples: WeakSamples, ratios: Any) -> None:
         self.sigma, self.samples, self.ratios = sigma, samples, ratios
@@ -117,7 +121,8 @@ class RecordsObjective(Objective):
 
     def _track(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         mean = inputs[0].detach().mean(0)
-        self._means[head] = mean.lerp(self._means.get(head, mean), self.momentum)
+        average = self._means.setdefault(head, mean)
+        average.copy_(mean.lerp(average, self.momentum))  # in place, for a replayed step
 
     @torch.no_grad()
     def _bias(self, head: nn.Linear) -> Tensor:

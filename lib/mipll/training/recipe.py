@@ -14,7 +14,7 @@ from mipll.losses import semantic_loss
 from mipll.mitigation import oversampling_weights, view_information
 from mipll.mitigation.rare_classes import spare_classes
 from mipll.training.asking import spread_labels
-from mipll.training.objectives import BagObjective, Objective
+from mipll.training.objectives import BagObjective, Objective, check_samples
 from mipll.training.renaming import rename_classes
 from mipll.training.trainer import Schedule, train
 from mipll.transitions import Aggregate, Transition
@@ -73,8 +73,7 @@ class Recipe:
         The options and the result are those of `training.train`. Its last evaluation comes before the renaming.
         With a few known labels, it begins with `spread_labels`.
         """
-        if isinstance(samples, BagSamples) != isinstance(sigma, Aggregate):
-            raise ValueError("BagSamples go with an Aggregate, and WeakSamples with a Transition such as rule.at(size)")
+        check_samples(samples, sigma)
         augment, weights = self._after(samples.augment), samples.weights
         if weights is None and self.oversampling:
             seen, labels = _kinds(samples) if isinstance(samples, BagSamples) else (samples.targets, samples.labels)
@@ -121,12 +120,18 @@ class TwoViewObjective(Objective):
     def __init__(
         self, sigma: Transition | Aggregate, weight: float, ramp: float = 0.0, spare: list[Tensor] | None = None
     ) -> None:
-        self.sigma, self.weight, self.ramp, self.spare = sigma, weight, ramp, spare
+        self.sigma, self.weight, self.ramp = sigma, weight, ramp
         self._groups = positions_by_classifier(sigma) if isinstance(sigma, Transition) else []
-        self._current = weight
+        self.replayable = isinstance(sigma, Transition)
+        self._kept = [(~mask).nonzero()[:, 0] if mask.sum() > 1 else None for mask in spare or []]
+        self._current = torch.tensor(float(weight))
 
     def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
-        self._current = self.weight * min(1, epoch / (self.ramp * epochs)) if self.ramp else self.weight
+        # On the device and changed in place, so that a replayed step sees each epoch's weight.
+        device = next(model.parameters()).device
+        self._kept = [None if kept is None else kept.to(device) for kept in self._kept]
+        self._current = self._current.to(device)
+        self._current.fill_(self.weight * min(1, epoch / (self.ramp * epochs)) if self.ramp else self.weight)
 
     def __call__(self, model: nn.Module, batch: Any) -> Tensor:
         if isinstance(self.sigma, Aggregate):
@@ -138,8 +143,8 @@ class TwoViewObjective(Objective):
         losses = semantic_loss(logits, torch.cat([batch.targets] * 2), self.sigma, labels=labels).view(2, -1).mean(0)
         for owner, group in enumerate(self._groups if self.weight else []):
             scores = logits if isinstance(logits, Tensor) else torch.stack([logits[at] for at in group], dim=1)
-            if self.spare and self.spare[owner].sum() > 1:
-                scores = scores.log_softmax(2)[..., ~self.spare[owner]]
+            if self._kept and (kept := self._kept[owner]) is not None:
+                scores = scores.log_softmax(2)[..., kept]
                 losses = losses - scores.logsumexp(2).sum(1).view(2, -1).mean(0)
             losses = losses - self._current * view_information(*scores.flatten(0, 1).chunk(2))
         return losses

@@ -34,7 +34,7 @@ def rename_classes(
     A network is left as it is unless its logits come straight from an `nn.Linear` of its own, with at most
     `MAX_CLASSES` outputs.
     """
-    images = samples.inputs if isinstance(samples, BagSamples) else samples.images
+    images = samples.inputs.to(next(model.parameters(), samples.inputs).device)
     networks = [model] if isinstance(sigma, Aggregate) else model.networks
     augment, generator = samples.augment or (lambda inputs, _: inputs), torch.Generator().manual_seed(seed)
 

@@ -90,8 +90,12 @@ class _SumOverRuns(Objective):
     """Adds the runs' mean losses, which gives each run the gradient that it would get alone."""
 
     def __init__(self, objective: Objective) -> None:
-        self.objective = objective
+        self.objective, self.replayable = objective, objective.replayable
         self._totals: Tensor | None = None  # per run, then the number of steps; updated in place for a CUDA graph
+
+    def check(self, samples: _StackedSamples) -> None:
+        for each in samples.samples:
+            self.objective.check(each)
 
     def start_epoch(self, model: nn.Module, epoch: int, epochs: int) -> None:
         weight = next(model.parameters())

@@ -20,6 +20,7 @@ class Step:
     def __init__(self, model: nn.Module, objective: Objective, **options: Any) -> None:
         self.model, self.objective = model, objective
         self.optimizer = torch.optim.AdamW(model.parameters(), fused=True, **options)
+        self._spoiled: Tensor | None = None
 
     def __call__(self, batch: Any, learning_rate: float) -> Tensor:
         self.optimizer.param_groups[0]["lr"] = learning_rate
@@ -32,11 +33,19 @@ class Step:
 
     def _descend(self, batch: Any) -> Tensor:
         loss = self.objective(self.model, batch).mean()
+        if not loss.is_cpu:
+            self._stop_unless_finite(loss.detach())
         if not loss.is_cpu or math.isfinite(loss.detach()):
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
         return loss.detach()
+
+    def _stop_unless_finite(self, loss: Tensor) -> None:
+        """Have the device itself skip this update and all later ones, by the flag that mixed precision uses."""
+        if self._spoiled is None:
+            self._spoiled = self.optimizer.found_inf = loss.new_zeros((), dtype=torch.float32)  # type: ignore[attr-defined]
+        self._spoiled.masked_fill_(~loss.isfinite(), 1)
 
 
 class CapturedStep(Step):
@@ -70,10 +79,11 @@ class CapturedStep(Step):
 
     def _warm_up(self, batch: Any) -> Tensor:
         """Take a real step on the capturing stream, so that nothing is first set up during the capture."""
-        self._stream.wait_stream(torch.cuda.current_stream())
+        caller = torch.cuda.current_stream(self._rate.device)
+        self._stream.wait_stream(caller)
         with torch.cuda.stream(self._stream):
             loss = self._descend(batch)
-        torch.cuda.current_stream().wait_stream(self._stream)
+        caller.wait_stream(self._stream)
         return loss
 
 

@@ -9,8 +9,10 @@ from typing import Any, Protocol
 
 import torch
 from torch import nn
+from torch.nn.parameter import is_lazy
 from tqdm.auto import tqdm
 
+from mipll.training.devices import as_device, on_device
 from mipll.training.fusing import fused
 from mipll.training.interrupts import held_interrupts
 from mipll.training.objectives import Objective
@@ -61,10 +63,6 @@ class Schedule:
             raise ValueError(f"decay must be from 0 to 1, not {self.decay}")
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def train(
     model: nn.Module,
     samples: Samples,
@@ -92,7 +90,8 @@ def train(
         evaluate: Measures the model at the schedule's epochs. Nothing that it returns affects training.
         device: Overrides the choice of device.
         progress: Whether to show a bar. By default it is shown on a terminal.
-        capture: On CUDA, replay the step from a graph. The objective must then do the same work at every step.
+        capture: On CUDA, replay the step from a graph, if the objective is `replayable`. That is several times faster
+            for a small network, which must do the same work at every step.
         fuse: On a CPU, compute LeNet's features with one kernel, which has no second derivative. See `fused`.
         after_step: Called after each step, as to save a checkpoint.
 
@@ -101,10 +100,11 @@ def train(
     """
     if not len(samples):
         raise ValueError("there are no samples to train on")
-    device = torch.device(device) if device else default_device()
+    if (device := as_device(device)).type != "cpu":
+        objective.check(samples)
     model, samples = model.to(device), samples.to(device)
     generator = torch.Generator().manual_seed(seed)
-    if capture and device.type == "cuda":
+    if capture and objective.replayable and device.type == "cuda":
         descend: Step = CapturedStep(model, objective, device, weight_decay=schedule.weight_decay)
     else:
         descend = Step(model, objective, weight_decay=schedule.weight_decay)
@@ -112,6 +112,7 @@ def train(
     history, seconds, step = [], 0.0, 0
     hidden = None if progress is None else not progress
     with (
+        on_device(device),
         held_interrupts() as release_interrupts,
         fused(model) if fuse else nullcontext(),
         tqdm(total=steps, desc="training", unit="step", leave=False, disable=hidden) as bar,
@@ -120,7 +121,7 @@ def train(
             started = time.perf_counter()
             objective.start_epoch(model, epoch - 1, schedule.epochs)
             model.train()
-            losses = []
+            losses, buffers = [], {name: each.clone() for name, each in model.named_buffers() if not is_lazy(each)}
             for batch in samples.batches(schedule.batch_size, generator):
                 slowdown = min(1.0, max(steps - step, 1) / (schedule.decay * steps)) if schedule.decay else 1.0
                 losses.append(descend(batch, schedule.learning_rate * slowdown))
@@ -132,7 +133,12 @@ def train(
                 if after_step:
                     after_step()
                 release_interrupts()
-            mean_loss = _finite_mean(torch.stack(losses), epoch)
+            try:
+                mean_loss = _finite_mean(torch.stack(losses), epoch)
+            except NonFiniteLossError:  # The weights were spared, but a forward pass updates running statistics.
+                for name, values in buffers.items():
+                    setattr(model.get_submodule(name.rpartition(".")[0]), name.rpartition(".")[2], values)
+                raise
             seconds += time.perf_counter() - started
             bar.set_postfix(epoch=epoch, loss=mean_loss, refresh=False)
             if epoch in schedule.evaluate_at or epoch == schedule.epochs:

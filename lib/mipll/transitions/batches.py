@@ -176,7 +176,13 @@ def to_final(targets: Tensor, weights: Tensor, outputs: int) -> Tensor:
     targets = targets.to(weights.device)
     if targets.ndim == 2:
         return safe_log(targets.T.to(weights.dtype)).contiguous()
-    return weights.new_full((outputs, len(targets)), -math.inf).scatter(0, targets[None], 0.0)
+    return log_one_hot(targets, outputs, weights).T.contiguous()
+
+
+def log_one_hot(places: Tensor, width: int, like: Tensor) -> Tensor:
+    """Return [..., width] log-weights. A place outside the width allows nothing, where an index would halt a GPU."""
+    chosen = places[..., None] == torch.arange(width, device=places.device)
+    return like.new_full(chosen.shape, -math.inf).masked_fill(chosen, 0.0)
 
 
 def _expected(classes: Sequence[int]) -> str:

@@ -13,6 +13,7 @@ from mipll.transitions.semirings import LOG
 
 _TREE_FROM = 4  # positions; below it the general sweep is as fast
 _DENSE_LAYERS, _DENSE_EDGES = 32, range(1_000, 1_000_000)  # more layers could underflow, and more edges fill the memory
+_HOST_FROM, _HOST_EDGES = 32, 50_000  # layers; and a layer's edges over the whole batch
 _NO_TARGETS, _NO_EVIDENCE = np.empty(0, np.int64), np.empty((0, 0))
 
 
@@ -29,6 +30,9 @@ class PosedBatch(NamedTuple):
 
     def solve(self, as_loss: bool) -> tuple[Tensor, Tensor]:
         """Return log P and the posterior, the scores being log-weights; or the loss of logits and its gradient."""
+        if self._is_faster_on_host():
+            value, gradient = self._on_host(as_loss)
+            return value.to(self.scores.device), gradient.to(self.scores.device)
         if not (self.scores.is_cpu and self.targets.is_cpu):
             return self._in_log_space(as_loss)
         value, gradient, unsure = self._on_cpu(as_loss)
@@ -53,6 +57,15 @@ class PosedBatch(NamedTuple):
     def _is_long_sum(self) -> bool:
         return len(self.diagram.layers) >= _TREE_FROM and self.diagram.is_sum
 
+    def _is_faster_on_host(self) -> bool:
+        """Say whether launching each layer's kernels would take CUDA longer than the whole sweep takes a CPU."""
+        layers = len(self.diagram.layers)
+        if not self.scores.is_cuda or layers < _HOST_FROM or self.diagram.is_sum:
+            return False
+        thin = self.diagram.edges * len(self.scores) < _HOST_EDGES * layers
+        self.diagram.tables(self.scores.device)  # A capture that follows could not copy them there.
+        return thin and not torch.cuda.is_current_stream_capturing()
+
     def _is_dense(self, evidence: np.ndarray) -> bool:
         """Say whether the evidence allows many results, in a diagram that is short and wide."""
         wide = len(self.diagram.layers) <= _DENSE_LAYERS and self.diagram.edges in _DENSE_EDGES
@@ -73,6 +86,13 @@ class PosedBatch(NamedTuple):
         if as_loss:
             value, gradient = to_loss(batch_first, value, gradient)
         return value.to(scores.dtype, copy=True), gradient.to(scores.dtype).contiguous()
+
+    def _on_host(self, as_loss: bool) -> tuple[Tensor, Tensor]:
+        """Solve a device's batch on the CPU, whose kernels must not meet a target out of bounds."""
+        diagram, scores, targets = self.diagram, self.scores.cpu(), self.targets.cpu()
+        if targets.ndim == 1 and ((targets < 0) | (targets >= diagram.outputs)).any():
+            return PosedBatch(diagram, scores, targets)._in_log_space(as_loss)
+        return PosedBatch(diagram, scores, targets).solve(as_loss)
 
     def _on_cpu(self, as_loss: bool) -> tuple[Tensor, Tensor, np.ndarray]:
         """Return the value, the gradient, and the samples for which they cannot be trusted."""
@@ -111,7 +131,8 @@ def weigh(log_distribution: Tensor, targets: Tensor) -> Tensor:
     """Return log P(observation) from every output's log-weight. Evidence of 0 gets its gradient too."""
     targets = targets.to(log_distribution.device)
     if targets.ndim == 1:
-        return log_distribution.gather(1, targets[:, None])[:, 0]
+        inside = targets.clamp(0, log_distribution.shape[1] - 1)
+        return log_distribution.gather(1, inside[:, None])[:, 0].masked_fill(inside != targets, LOG.zero)
     evidence, log_distribution = widened(targets), trees.fit(log_distribution, targets.shape[1])
     total = LOG.sum(log_distribution.detach() + evidence.detach().log(), 1)
     possible = total != LOG.zero

@@ -63,7 +63,7 @@ def to_evidence(observations: Sequence[Weights], width: int) -> Tensor:
             evidence[row] = 1
         for column, weight in (weights or {}).items():
             if isinstance(weight, Tensor):
-                learned.append((row, column, weight.double().cpu()))
+                learned.append((row, column, weight.cpu().double()))
             else:
                 evidence[row, column] = weight
     if not learned:

@@ -43,7 +43,7 @@ class Results:
     def places(self, targets: Tensor, *, undefined: bool = False) -> Tensor:
         """Return each int64 target's place among the values. -1 stays, if `undefined` allows it.
 
-        Where looking would stall a device, a wrong target gets a place past the last, which torch refuses as an index.
+        Where looking would stall a device, a wrong target gets a place outside the values, which has probability 0.
         """
         if is_readable(targets):
             return self._checked_places(targets, undefined)

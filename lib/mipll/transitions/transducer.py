@@ -1,6 +1,5 @@
 """A σ whose results are too many to list, and are read symbol by symbol instead."""
 
-import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, NoReturn
@@ -8,7 +7,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from mipll.transitions.batches import Scores, as_labels, as_list, is_readable, stack
+from mipll.transitions.batches import Scores, as_labels, as_list, is_readable, log_one_hot, stack
 from mipll.transitions.compile import TooLargeError, check_labels
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.likelihood import PosedBatch
@@ -84,8 +83,7 @@ class Transducer(Transition):
             raise ValueError(f"targets must be {list(shape)} integers from sigma.encode(values)")
         if is_readable(targets) and (outside := targets.long().numpy().view("u8") >= self._base).any():
             raise ValueError(f"the target of sample {outside.any(1).argmax()} has a digit outside base {self._base}")
-        digits = targets.to(stacked.device, torch.long)[..., None]
-        observed = stacked.new_full((*shape, self._base), -math.inf).scatter(2, digits, 0.0)
+        observed = log_one_hot(targets.to(stacked.device, torch.long), self._base, stacked)
         by_layer = torch.cat([stacked, observed], 1).index_select(1, self._columns_on(stacked.device))
         return PosedBatch(self._acceptor, by_layer, torch.zeros(len(stacked), dtype=torch.long, device=stacked.device))
 

@@ -4,7 +4,10 @@ Weights are [batch, positions, classes], and class 0 changes no result.
 """
 
 import math
+import shutil
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +16,7 @@ from torch import Tensor
 from mipll.transitions.semirings import LOG
 
 _CHUNK_VALUES = {True: 2**22, False: 2**26}  # on a CPU, and elsewhere
+_KERNEL_FROM = 2**22  # terms; fewer are not worth the time to compile it
 
 
 class Tree(NamedTuple):
@@ -58,10 +62,25 @@ def _log_sum(terms: Tensor) -> Tensor:
 
 def _correlate(signal: Tensor, weights: Tensor) -> Tensor:
     """Return log Σ_j exp(signal[i + j] + weights[j]) for each i. An FFT would lose the tails."""
+    if weights.is_cuda and signal.shape[-1] * weights.numel() >= _KERNEL_FROM and _kernel_can_run():
+        from mipll.kernels.correlation import correlate
+
+        return correlate(signal, weights)
     windows = signal.unfold(-1, weights.shape[-1], 1)
     chunks = windows.split(max(1, _CHUNK_VALUES[weights.is_cpu] // max(weights.numel(), 1)), -2)
     sums = [_log_sum(chunk + weights[..., None, :]) for chunk in chunks]
     return torch.cat(sums, -1) if len(sums) > 1 else sums[0]
+
+
+def _kernel_can_run() -> bool:
+    """It has no derivative. Triton comes with PyTorch's CUDA build on Linux, and needs a C compiler."""
+    traced = torch.is_grad_enabled() or torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+    return not traced and _has_triton()
+
+
+@cache
+def _has_triton() -> bool:
+    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
 
 
 def _sum_up(left: Tensor, right: Tensor) -> Tensor:

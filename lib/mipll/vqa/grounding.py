@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mipll.datasets.scenes import UNKNOWN
+from mipll.validation import with_doubles
 from mipll.vqa.facts import ROUNDING, Facts, Propagation
 from mipll.vqa.knowledge import Knowledge
 from mipll.vqa.query import Hop, Junction, Query, Selection
@@ -87,13 +88,14 @@ class Grounding:
     def probabilities(self, inputs: Iterable[Fact]) -> Tensor:
         """Return the probabilities of facts with merged names, as a float64 tensor that passes on gradients."""
         ontology, facts, groups = self._knowledge.ontology, self._facts, self._name_groups(True)
-        members = torch.zeros(len(ontology.names), len(groups), dtype=torch.float64, device=facts.names.device)
+        names, attributes, relations = map(with_doubles, (facts.names, facts.attributes, facts.relations))
+        members = torch.zeros(len(ontology.names), len(groups), dtype=torch.float64, device=names.device)
         for column, group in enumerate(groups.values()):
             members[group, column] = 1
         sources: dict[str, tuple[Tensor, Callable[[str], int]]] = {
-            "label": (facts.names.double() @ members, list(groups).index),
-            "attribute": (facts.attributes, ontology.attributes.index),
-            "relation": (facts.relations, ontology.relations.index),
+            "label": (names.double() @ members, list(groups).index),
+            "attribute": (attributes, ontology.attributes.index),
+            "relation": (relations, ontology.relations.index),
         }
         values = [
             sources[str(kind)][0][(*map(int, objects), sources[str(kind)][1](str(word)))].double()

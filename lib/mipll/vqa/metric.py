@@ -2,6 +2,8 @@
 
 from torch import Tensor
 
+from mipll.validation import with_doubles
+
 
 def recall_at_k(scores: Tensor, answers: Tensor, *, k: int = 5) -> Tensor:
     """Return (answers among the k best-scored objects) / min(k, answers) for each query.
@@ -26,6 +28,7 @@ def recall_at_k(scores: Tensor, answers: Tensor, *, k: int = 5) -> Tensor:
         raise ValueError("A score is NaN")
     if not answers.any(dim=-1).all():
         raise ValueError("Recall is undefined for a query with no answer; drop such queries first")
+    scores, answers = with_doubles(scores), with_doubles(answers)
     better = (scores[..., None, :] > scores[..., None]).sum(dim=-1)
     tied = (scores[..., None, :] == scores[..., None]).sum(dim=-1)
     chance_in_top = ((k - better).double() / tied).clamp(0, 1)
