@@ -1,18 +1,39 @@
 PYTHON ?= python3
 GRIDS ?= *
-ACTIVE := . .venv/bin/activate &&
+MINUTES ?= inf
+FROM_SOURCE := PYTHONPATH=lib$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 
-.PHONY: help setup repro repro-full figures compare lab test check test-browser bench
+# An active conda environment that holds mipll, as environment.yml's does, takes the place of .venv.
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/mipll)),)
+ENV := $(CONDA_PREFIX)
+INSTALL := $(ENV)/bin/python -m pip install
+setup:
+check: setup-dev
+else
+ENV := .venv
+INSTALL := $(ENV)/bin/python -m pip install --constraint constraints.txt
+ACTIVE := . .venv/bin/activate &&
+setup: .venv/installed
+endif
+
+.DEFAULT_GOAL := help
+.PHONY: help setup setup-dev repro repro-full figures compare lab test check test-browser bench bench-hwf gpu-check gpu-paper
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-setup: .venv/installed ## Build .venv; every other command does this when it has to
+setup: ## Build .venv; every other command does this when it has to
+
+setup-dev: setup $(ENV)/installed-dev ## Also install the linters and the test tools
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mipll needs Python 3.11 or newer: set PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --editable '.[pipeline]'
+	touch $@
+
+$(ENV)/installed-dev: pyproject.toml constraints.txt | setup
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 repro: setup ## Train the core tier, and regenerate every figure, table and verdict
@@ -30,21 +51,31 @@ compare: setup ## Run the grid that GRID=name names, and write its CSV, LaTeX ta
 lab: setup ## Open the notebooks in JupyterLab
 	$(ACTIVE) jupyter lab --notebook-dir=. --FileContentsManager.preferred_dir=notebooks
 
-test: setup ## Lint, types, tests, doctests, the pipeline at tiny sizes, and nbval
+test: setup-dev ## Lint, types, tests, doctests, the pipeline at tiny sizes, and nbval
 	$(ACTIVE) $(MAKE) --no-print-directory check
 
-check: ## The same checks in the environment that is already active, such as conda's
+check: ## The same checks in the environment that is already active
 	ruff check .
 	ruff format --check .
 	lint-imports --no-cache
 	mypy
 	OMP_NUM_THREADS=1 pytest --nbval --nbval-current-env --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-test-browser: setup ## Open the report, the audit page and the explorer; needs chromium on the PATH
+test-browser: setup-dev ## Open the report, the audit page and the explorer; needs chromium on the PATH
 	$(ACTIVE) pytest -m browser tests/browser
 
-bench: setup .venv-peers ## Time the loss beside its peers, and the trainer, on an idle machine
+bench: setup-dev .venv-peers ## Time the loss beside its peers, and the trainer, on an idle machine
 	$(ACTIVE) export OMP_NUM_THREADS=1 && PYTHONPATH=.venv-peers python benchmarks/loss.py && python benchmarks/training.py
 
-.venv-peers: | setup
-	.venv/bin/python -m pip install --no-deps --target $@ klaycircuits==0.1.2 deepproblog==2.1.0
+bench-hwf: setup .venv-peers ## Time ABLkit and mipll on handwritten formulas; needs HWF
+	$(ACTIVE) OMP_NUM_THREADS=1 PYTHONPATH=.venv-peers python benchmarks/formulas.py
+
+.venv-peers: Makefile | setup
+	$(ENV)/bin/python -m pip install --no-deps --upgrade --target $@ klaycircuits==0.1.2 deepproblog==2.1.0 ablkit==1.0.0 zoopt==0.4.2 dill liac-arff termcolor
+	touch $@
+
+gpu-check: ## On a GPU host, with no set-up: run the CUDA tests, compare every loss with the CPU's, and time them
+	$(FROM_SOURCE) benchmarks/gpu.py
+
+gpu-paper: ## On a GPU host: train the paper's own networks, beginning no run after MINUTES=n; run it again to go on
+	$(FROM_SOURCE) -m mipll.experiments 'paper_*' --device cuda --minutes $(MINUTES)

@@ -1,4 +1,4 @@
-# From the project's root: micromamba create -f environment.yml && micromamba activate mipll && make check
+# From the project's root: micromamba create -f environment.yml && micromamba activate mipll && make repro
 name: mipll
 channels:
   - conda-forge
@@ -14,7 +14,6 @@ dependencies:
   - dvc
   - jupyterlab
   - matplotlib-base
-  - nbval
   - numba
   - pandas
   - papermill
@@ -22,4 +21,4 @@ dependencies:
   - scikit-learn
   - skops
   - pip:
-      - --editable .[dev]
+      - --editable .[pipeline]

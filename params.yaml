@@ -247,7 +247,7 @@ mitigation_sum:
     training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
     seed: [0, 1, 2]
 
-# paper_network: true gives the paper's own network here and in the next grid, and needs a GPU. The paper has 100 epochs.
+# This grid and the next have cheaper networks than the paper's, which are in `paper_hwf` and `paper_smallest_parent`.
 mitigation_hwf:
   experiment: imbalance
   tier: full
@@ -265,6 +265,25 @@ mitigation_smallest_parent:
   vary:
     imbalance: [15, 1]
     training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
+    seed: [0, 1, 2]
+
+# The paper's own networks, for a GPU: `make gpu-paper`.
+paper_hwf:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: hwf, arity: 3, samples: 1000, epochs: 100, paper_network: true}
+  vary:
+    imbalance: [15, 1]
+    training: [SL, recommended, RECORDS, exact, supervised, LP(ALG1), SL(control)]
+    seed: [0, 1, 2]
+
+paper_smallest_parent:
+  experiment: imbalance
+  tier: full
+  settings: {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 100, paper_network: true}
+  vary:
+    imbalance: [15, 1]
+    training: [SL, recommended, RECORDS, exact, supervised, LP(ALG1), SL(control)]
     seed: [0, 1, 2]
 
 # RECORDS and CAROT as the paper's code applies them, to explain why ours differ from the published rows.
@@ -402,6 +421,7 @@ scale_ceiling:
   cases:
     - {epochs: 12}
     - {epochs: 25, augment: true}
+    - {epochs: 12, student_epochs: [8, 24]}
 
 scale_addition:
   experiment: scale
@@ -409,9 +429,10 @@ scale_addition:
   settings: {learning_rate: 0.002, decay: 0.6, batch_size: 16, task: addition}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 15, batch_size: 4, epochs: 12}
-    - {size: 100, batch_size: 1, epochs: 12}
-    - {size: 500, batch_size: 1, epochs: 20, learning_rate: 0.004}
+    - {size: 4, epochs: 6, student_epochs: [8, 24]}
+    - {size: 15, batch_size: 4, epochs: 12, student_epochs: [8, 24]}
+    - {size: 100, batch_size: 1, epochs: 12, student_epochs: [8, 24]}
+    - {size: 500, batch_size: 1, epochs: 20, student_epochs: [8, 24]}
     - {size: 4, epochs: 25, augment: true}
     - {size: 15, batch_size: 4, epochs: 25, augment: true}
 
@@ -436,19 +457,23 @@ addition_trials:
 scale_sums:
   experiment: scale
   tier: full
-  settings: {learning_rate: 0.002, decay: 0.6, batch_size: 16, task: sum, samples: 5000, evaluate_at: [1, 2, 3, 4, 6, 8]}
+  settings: {learning_rate: 0.002, decay: 0.6, batch_size: 16, task: sum, samples: 5000, student_epochs: [8, 24]}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 256, epochs: 70, learning_rate: 0.004, centre: true, seed: 0}
-    - {size: 1024, epochs: 16, learning_rate: 0.004, centre: true, seed: 0}
+    - {size: 1024, epochs: 16, learning_rate: 0.004, centre: true}
+    - {size: 256, epochs: 24, learning_rate: 0.004, centre: true}
     - {size: 64, epochs: 22, learning_rate: 0.001}
+    - {size: 16, epochs: 10}
+    - {size: 4, epochs: 12}
 
 # The `formulas` grid takes the quickest settings here that get 99.5% of the held-out values right.
 formula_trials:
   experiment: formulas
   tier: full
   settings: {batch_size: 40, decay: 0.7, validation: true, seed: 100}
-  vary: {epochs: [2, 3], learning_rate: [0.003, 0.01]}
+  cases:
+    - vary: {epochs: [2, 3], learning_rate: [0.003, 0.01]}
+    - {epochs: 6, learning_rate: 0.003, vary: {augment: [false, true]}}
 
 # ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/estimators.md.
 

@@ -33,7 +33,7 @@ class Options:
     collapse: bool = True
     magic_sets: bool = True
     max_facts: int = 1_000_000
-    max_circuit_size: int = 5_000_000
+    max_circuit_size: int = 2_000_000
 
     def __post_init__(self) -> None:
         for name in ("top_k", "max_rounds", "max_facts", "max_circuit_size"):
