@@ -10,7 +10,7 @@ MODULES = ["", ".tasks", ".losses", ".theory", ".mitigation", ".datalog", ".data
 MODULES += [".models.saved", ".training", ".training.recipe", ".estimators", ".transitions", ".vqa"]
 SINGLE_NAMES = {"mipll.models.saved": ["SavedModel"], "mipll.training.recipe": ["Recipe"]}
 SINGLE_NAMES["mipll.estimators"] = ["BagClassifier", "CandidateClassifier"]
-INTERNAL = ("forward", "pose", "restrict", "evaluate", "losses", "set_fit_request", "set_score_request")
+INTERNAL = ("forward", "pose", "restrict", "evaluate", "losses", "replayable", "set_fit_request", "set_score_request")
 
 
 def signature(function):

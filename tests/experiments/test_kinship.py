@@ -11,7 +11,8 @@ from mipll.experiments.readers.clutrr import Story
 from mipll.experiments.relatives import passages, tokens
 from mipll.experiments.relatives.networks import EndToEnd, Reader, ThroughRules
 from mipll.report import final, load_records
-from mipll.report.kinship import benchmark_rows, scores
+from mipll.report.benchmarks import kinship_rows
+from mipll.report.kinship import scores
 
 WORDS = ["father", "sister", "son", "is", "of", "Al", "Bo", "Cy", "Di", "."]
 ANSWERS = {
@@ -111,7 +112,7 @@ def test_missing_or_other_data_is_named(tmp_path):
 
 def test_the_benchmarks_score_is_the_share_of_all_stories():
     runs = load_records("kinship")
-    ours = benchmark_rows(runs).set_index("system").loc["mipll"]
+    ours = kinship_rows(runs).set_index("system").loc["mipll"]
     accuracies = 100 * final(runs).query("system == 'datalog'")["accuracy"]
     assert (ours["score"], ours["std"]) == pytest.approx((accuracies.mean(), accuracies.std()), abs=1e-3)
     assert not scores(runs, least_hops=4).equals(scores(runs))

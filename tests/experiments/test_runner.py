@@ -14,7 +14,7 @@ import torch
 import yaml
 
 from mipll.datasets import data_folder, mnist
-from mipll.experiments import plan, provenance
+from mipll.experiments import plan, provenance, runner
 from mipll.experiments.cache import Cache
 from mipll.experiments.runner import GridError, run_grid
 from mipll.grids import Grid, load_grids
@@ -201,3 +201,44 @@ def test_an_unreadable_record_is_named(tmp_path, content, message):
     (tmp_path / "run.json").write_text(content)
     with pytest.raises(ValueError, match=rf"run\.json.*{message}"):
         Record.read(tmp_path / "run.json")
+
+
+def test_no_run_begins_after_the_deadline_and_the_rest_follow_later(trained):
+    assert trained(replace(TOY, vary={"seed": [0]})) == [0]
+    with pytest.raises(GridError, match="2 runs of toy to do"):
+        trained(TOY, deadline=time.time() - 1)
+    assert trained(TOY) == [1, 2]
+
+
+@pytest.mark.parametrize(("device", "message"), [("gpu", "no device 'gpu'"), ("cuda:99", "torch finds")])
+def test_a_device_that_is_not_there_is_refused_before_any_run(trained, device, message):
+    with pytest.raises(ValueError, match=message):
+        trained(TOY, device=device)
+
+
+@pytest.mark.parametrize(
+    ("changes", "device", "expected"),
+    [
+        ({}, None, ("cuda", 2)),
+        ({}, "cpu", ("cpu", 5)),
+        ({"staged": True}, None, ("cpu", 5)),
+        ({"staged": True}, "cuda", ("cuda", 2)),
+        (
+            {"experiment": "ratio_errors", "settings": {"task": "MAX-3", "imbalance": 1, "sizes": [10]}},
+            "cuda",
+            ("cpu", 5),
+        ),
+    ],
+)
+def test_only_a_grid_that_uses_the_gpu_is_limited_by_it(changes, device, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=17 * 10**9))
+    monkeypatch.setattr(runner.joblib, "cpu_count", lambda: 5)
+    asked = []
+    monkeypatch.setattr(
+        runner, "_run_here", lambda work, jobs: (asked.append((job.device, jobs)) or {} for job in work)
+    )
+    with pytest.raises(GridError):
+        run_grid(replace(TOY, **changes), tmp_path, device=device)
+    assert set(asked) == {expected}

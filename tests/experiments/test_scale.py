@@ -3,8 +3,9 @@ import torch
 
 from mipll import tasks
 from mipll.datasets import Batch, LabelledImages
+from mipll.experiments.cache import Cache
 from mipll.experiments.centring import CentredSumObjective, tilt
-from mipll.experiments.scale import Settings, _deal
+from mipll.experiments.scale import Settings, _deal, run
 from mipll.losses import semantic_loss
 from mipll.models import LeNet, PerPosition
 
@@ -43,3 +44,10 @@ def test_centring_leaves_the_shift_in_the_network():
 def test_an_addition_cannot_be_centred():
     with pytest.raises(ValueError, match="sums only"):
         Settings(task="addition", size=3, seed=0, epochs=1, centre=True)
+
+
+def test_a_student_and_its_labels_are_measured(tmp_path):
+    sizes = {"samples": 64, "epochs": 1, "test_images": 100, "test_samples": 10, "student_epochs": [1, 1]}
+    student = run(Settings(task="sum", size=1, seed=0, **sizes), Cache(tmp_path)).measurements["student"]
+    assert student["labels"] == [{"right": 1, "explained": 1}] * 2, "the sum of one digit is its label"
+    assert [(each["task"], each["size"]) for each in student["results"]] == [("sum", 1)]

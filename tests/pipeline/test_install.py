@@ -41,9 +41,7 @@ def link_dependencies(folder):
     """Bring in the installed packages that the one in this folder asks for, and no others."""
     (metadata,) = folder.glob("mipll-*.dist-info")
     site = Path(sysconfig.get_path("purelib"))
-    names = {
-        file.parts[0] for each in needed_by(Distribution.at(metadata), {}).values() for file in each.files or ()
-    }
+    names = {file.parts[0] for each in needed_by(Distribution.at(metadata), {}).values() for file in each.files or ()}
     for name in (names | {"nvidia"}) - {"..", "__pycache__"}:  # torch asks for CUDA's libraries through extras
         if (site / name).exists():
             (folder / name).symlink_to(site / name)
@@ -75,7 +73,9 @@ def test_the_readmes_examples_and_its_command_run(installed, tmp_path):
     shutil.copy(ROOT / "README.md", tmp_path)
     python("-m", "doctest", "README.md")
     shipped = {path.relative_to(installed) for path in installed.glob("mipll/**/*.*")}
-    assert {path.relative_to(ROOT / "lib") for path in ROOT.glob("lib/mipll/**/*.*") if path.suffix not in CACHES} <= shipped
+    assert {
+        path.relative_to(ROOT / "lib") for path in ROOT.glob("lib/mipll/**/*.*") if path.suffix not in CACHES
+    } <= shipped
 
     features, labels = load_breast_cancer(return_X_y=True, as_frame=True)
     features, lots = features.iloc[:, -10:], features.index[:200] % 50

@@ -105,3 +105,11 @@ def test_scores_by_hand():
 def test_bad_settings_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_non_finite_batch_leaves_no_trace_in_running_statistics(device):
+    samples, model = draw(DATA, SUM, 256, seed=0)[0], PerPosition(SUM, [nn.BatchNorm1d(4)])
+    samples.images[0] = torch.nan
+    with pytest.raises(NonFiniteLossError):
+        train(model, samples, WeakObjective(SUM), SCHEDULE, device=device)
+    assert all(values.isfinite().all() for values in model.state_dict().values())

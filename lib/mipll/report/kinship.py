@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mipll.report.tables import commits, final, unnest
+from mipll.report.tables import final, unnest
 
 SYSTEMS = {"datalog": "mipll", "chain": "end to end, on the same passages", "story": "end to end, on the whole story"}
 
@@ -20,20 +20,3 @@ def scores(runs: pd.DataFrame, least_hops: int = 2) -> pd.DataFrame:
     rows = by_hops(runs).query(f"hops >= {least_hops}")
     totals = rows.groupby(["system", "seed"], sort=False)[["right", "stories"]].sum()
     return (100 * totals["right"] / totals["stories"]).rename("score").reset_index()
-
-
-def benchmark_rows(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return each system's row of the table of benchmarks. `minutes` is a seed's training, without the features."""
-    last = final(runs)
-    networks = [f"LSTM on {run.layers} frozen layers of {run.backbone.split('/')[-1]}" for run in last.itertuples()]
-    last = last.assign(system=last["system"].map(SYSTEMS), minutes=last["seconds"] / 60, network=networks)
-    groups = scores(runs).merge(last, on=["system", "seed"]).groupby("system", sort=False)
-    table = groups.agg(
-        score=("score", "mean"),
-        std=("score", "std"),
-        seeds=("seed", "nunique"),
-        minutes=("minutes", "mean"),
-        network=("network", "first"),
-    ).reset_index()
-    table.insert(0, "benchmark", "clutrr")
-    return table.assign(quoted=False, commit=commits(runs))

@@ -82,6 +82,7 @@ class SupervisedObjective(Objective):
     _largest: Sequence[int] = ()  # each position's label
 
     def check(self, samples: Any) -> None:
+        """Refuse a negative label now, and one past the model's classes at the first step."""
         if isinstance(samples, WeakSamples) and not samples.targets.is_floating_point():
             if (negative := (samples.targets < 0).view(len(samples), -1).any(1)).any():
                 raise ValueError(f"sample {int(negative.nonzero()[0])} has a negative label")

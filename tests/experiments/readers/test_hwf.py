@@ -34,6 +34,7 @@ def test_reads_each_symbol_once_with_its_label_and_bright_ink(release):
         1: 145,
     }
     assert data.test.labels.tolist() == [1, 8]
+    assert hwf.load_formulas().train[:, :4].tolist() == [[0, 2, 1, -1], [0, -1, -1, -1]]
 
 
 def test_the_distinct_split_shares_no_image(release):
