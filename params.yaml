@@ -466,7 +466,7 @@ scale_sums:
     - {size: 16, epochs: 10}
     - {size: 4, epochs: 12}
 
-# The `formulas` grid takes the quickest settings here that get 99.5% of the held-out values right.
+# The `formulas` grid takes the settings that get most held-out values right here. A tie goes to the quicker.
 formula_trials:
   experiment: formulas
   tier: full
@@ -474,6 +474,7 @@ formula_trials:
   cases:
     - vary: {epochs: [2, 3], learning_rate: [0.003, 0.01]}
     - {epochs: 6, learning_rate: 0.003, vary: {augment: [false, true]}}
+    - {epochs: 4, learning_rate: 0.003, width: 32}
 
 # ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/estimators.md.
 

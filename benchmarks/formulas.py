@@ -10,6 +10,7 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -23,7 +24,7 @@ from mipll.grids import load_grids
 from mipll.tasks.formulas import SYMBOLS
 from mipll.training import predict
 
-GOAL, SEEDS, LOOPS, SEGMENT = 99.2, (0, 1, 2), 3, 1_000
+GOAL, SEEDS, SEGMENT = 99.2, (0, 1, 2), 1_000
 OUTPUT = project_root() / "results" / "benchmarks" / "formulas.csv"
 
 Measure = Callable[[Tensor], float]  # from the test images' logits to the percentage of formulas
@@ -42,7 +43,7 @@ def ours(data: hwf.Formulas, seed: int, measure: Measure) -> dict[str, Any]:
     return found | {"accuracy": history[-1]["accuracy"], "formulas_seen": settings.epochs * len(data.train)}
 
 
-def abduction(data: hwf.Formulas, seed: int, measure: Measure) -> dict[str, Any]:
+def abduction(data: hwf.Formulas, seed: int, measure: Measure, loops: int) -> dict[str, Any]:
     from ablkit.bridge import SimpleBridge
     from ablkit.learning import ABLModel, BasicNN
     from ablkit.reasoning import KBBase, Reasoner
@@ -65,7 +66,7 @@ def abduction(data: hwf.Formulas, seed: int, measure: Measure) -> dict[str, Any]
     rows = [formula[formula >= 0] for formula in data.train]
     values = [knowledge.logic_forward([SYMBOLS[label] for label in data.symbols.train.labels[row]]) for row in rows]
     images, seconds = [list(train[row]) for row in rows], 0.0
-    for seen in range(SEGMENT, LOOPS * len(rows) + 1, SEGMENT):
+    for seen in range(SEGMENT, loops * len(rows) + 1, SEGMENT):
         part, started = slice((seen - SEGMENT) % len(rows), (seen - 1) % len(rows) + 1), time.process_time()
         bridge.train((images[part], None, values[part]), loops=1)
         seconds += time.process_time() - started
@@ -85,10 +86,11 @@ def ablkits_network() -> nn.Module:
 
 
 def main() -> None:
-    systems = {"ABLkit": abduction, "mipll": ours}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--system", choices=systems, help="time only this one")
-    only = parser.parse_args().system
+    parser.add_argument("--system", choices=["ABLkit", "mipll"], help="time only this one")
+    parser.add_argument("--loops", type=int, default=3, help="ABLkit's most passes over the formulas (default: 3)")
+    arguments = parser.parse_args()
+    only, systems = arguments.system, {"ABLkit": partial(abduction, loops=arguments.loops), "mipll": ours}
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     data, sigmas = hwf.load_formulas(), formulas.compile_lengths()

@@ -235,10 +235,10 @@ def test_only_a_grid_that_uses_the_gpu_is_limited_by_it(changes, device, expecte
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=17 * 10**9))
     monkeypatch.setattr(runner.joblib, "cpu_count", lambda: 5)
-    asked = []
+    asked, grid = [], replace(TOY, experiment="digits", settings={"task": "sum", "samples": 1, "epochs": 1})
     monkeypatch.setattr(
         runner, "_run_here", lambda work, jobs: (asked.append((job.device, jobs)) or {} for job in work)
     )
     with pytest.raises(GridError):
-        run_grid(replace(TOY, **changes), tmp_path, device=device)
+        run_grid(replace(grid, **changes), tmp_path, device=device)
     assert set(asked) == {expected}
