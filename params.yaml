@@ -476,6 +476,12 @@ formula_trials:
     - {epochs: 6, learning_rate: 0.003, vary: {augment: [false, true]}}
     - {epochs: 4, learning_rate: 0.003, width: 32}
 
+formulas:
+  experiment: formulas
+  tier: full
+  settings: {epochs: 3, batch_size: 40, learning_rate: 0.003, decay: 0.7}
+  vary: {supervised: [false, true], distinct: [false, true], seed: [0, 1, 2]}
+
 # ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/estimators.md.
 
 real_bags:
