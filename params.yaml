@@ -421,7 +421,7 @@ scale_ceiling:
   cases:
     - {epochs: 12}
     - {epochs: 25, augment: true}
-    - {epochs: 12, student_epochs: [8, 24]}
+    - {epochs: 1, student_epochs: [4, 16]}  # for the student alone
 
 scale_addition:
   experiment: scale
@@ -429,42 +429,33 @@ scale_addition:
   settings: {learning_rate: 0.002, decay: 0.6, batch_size: 16, task: addition}
   vary: {seed: [0, 1, 2]}
   cases:
-    - {size: 4, epochs: 6, student_epochs: [8, 24]}
-    - {size: 15, batch_size: 4, epochs: 12, student_epochs: [8, 24]}
-    - {size: 100, batch_size: 1, epochs: 12, student_epochs: [8, 24]}
-    - {size: 500, batch_size: 1, epochs: 20, student_epochs: [8, 24]}
+    - {size: 100, batch_size: 1, epochs: 12, student_epochs: [4, 16]}
+    - {size: 15, batch_size: 4, epochs: 12}
+    - {size: 500, batch_size: 1, epochs: 20}
     - {size: 4, epochs: 25, augment: true}
     - {size: 15, batch_size: 4, epochs: 25, augment: true}
-
-# The sums from 64 up take the settings with the lowest training loss here, on a seed that is not reported.
-# Losses within 0.02 count as a tie, which goes to the smaller rate.
-scale_trials:
-  experiment: scale
-  tier: full
-  settings: {task: sum, samples: 5000, batch_size: 16, seed: 100}
-  cases:
-    - {size: 64, epochs: 3, evaluate_at: [1, 2], vary: {learning_rate: [0.00025, 0.0005, 0.001, 0.002]}}
-    - {size: 256, epochs: 2, evaluate_at: [1], learning_rate: 0.002}
-    - {size: 256, epochs: 2, evaluate_at: [1], centre: true, vary: {learning_rate: [0.002, 0.004, 0.008]}}
 
 # Why a long addition can fail to start.
 addition_trials:
   experiment: scale
   tier: full
-  settings: {task: addition, size: 500, batch_size: 1, epochs: 4, evaluate_at: [1, 2, 3], test_samples: 1}
-  vary: {learning_rate: [0.001, 0.002, 0.004], seed: [100, 101, 102, 103, 104, 105, 106, 107]}
+  settings: {task: addition, size: 500, batch_size: 1, epochs: 3, test_samples: 1, test_images: 100}
+  vary: {learning_rate: [0.002, 0.004], seed: [100, 101, 102, 103, 104, 105, 106, 107]}
+
+# The sums from 64 up take the step and the epochs with the lowest training loss here, on a seed that is not reported.
+scale_trials:
+  experiment: scale
+  tier: full
+  settings: {task: sum, size: 256, samples: 5000, epochs: 12, batch_size: 128, learning_rate: 0.002, decay: 0.7,
+             test_samples: 1, test_images: 100, seed: 100}
+  vary: {pooled_step: [6, 3, 12]}
 
 scale_sums:
   experiment: scale
   tier: full
-  settings: {learning_rate: 0.002, decay: 0.6, batch_size: 16, task: sum, samples: 5000, student_epochs: [8, 24]}
-  vary: {seed: [0, 1, 2]}
-  cases:
-    - {size: 1024, epochs: 16, learning_rate: 0.004, centre: true}
-    - {size: 256, epochs: 24, learning_rate: 0.004, centre: true}
-    - {size: 64, epochs: 22, learning_rate: 0.001}
-    - {size: 16, epochs: 10}
-    - {size: 4, epochs: 12}
+  settings: {task: sum, samples: 5000, epochs: 10, batch_size: 128, learning_rate: 0.002, decay: 0.7, pooled_step: 6,
+             student_epochs: [4, 16]}
+  vary: {size: [1024, 256, 64], seed: [0, 1, 2]}
 
 # The `formulas` grid takes the settings that get most held-out values right here. A tie goes to the quicker.
 formula_trials:

@@ -2,12 +2,12 @@ import pytest
 import torch
 
 from mipll import tasks
-from mipll.datasets import Batch, LabelledImages
+from mipll.datasets import LabelledImages
 from mipll.experiments.cache import Cache
-from mipll.experiments.centring import CentredSumObjective, tilt
+from mipll.experiments.pooling import pooled_gradient, tilt, train_pooled
 from mipll.experiments.scale import Settings, _deal, run
 from mipll.losses import semantic_loss
-from mipll.models import LeNet, PerPosition
+from mipll.training import predict
 
 DATA = LabelledImages(torch.zeros(60, 1), torch.arange(60) % 10)
 
@@ -33,17 +33,27 @@ def test_the_tilt_maximises_the_likelihood_and_keeps_the_posterior():
     torch.testing.assert_close(sigma.posterior(logits + shift, targets), sigma.posterior(logits, targets))
 
 
-def test_centring_leaves_the_shift_in_the_network():
-    sigma = tasks.sum_of(8)
-    model, batch = PerPosition(sigma, [LeNet()]), Batch(torch.rand(2, 8, 1, 28, 28), torch.tensor([20, 28]), None)
-    losses = CentredSumObjective(sigma)(model, batch)
-    torch.testing.assert_close(losses, semantic_loss(model(batch.inputs), batch.targets, sigma))
-    assert (model(batch.inputs).softmax(2) @ torch.arange(10.0)).mean().item() == pytest.approx(3, abs=1e-3)
+def test_an_images_gradient_adds_up_its_posteriors_in_every_sum():
+    sigma, logits = tasks.sum_of(4), torch.randn(60, 10, generator=torch.Generator().manual_seed(0))
+    samples, _ = _deal(DATA, sigma, Settings(task="sum", size=4, samples=150, seed=0, epochs=1))
+    posteriors = sigma.posterior(logits.log_softmax(1)[samples.index], samples.targets).flatten(0, 1)
+    expected = 10 * logits.softmax(1) - torch.zeros(60, 10).index_add(0, samples.index.flatten(), posteriors)
+    torch.testing.assert_close(pooled_gradient(logits, samples, sigma)[1], expected)
 
 
-def test_an_addition_cannot_be_centred():
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_long_sums_teach_the_pool_unless_their_targets_are_shuffled(shuffled):
+    torch.manual_seed(0)
+    labels, sigma, network = torch.arange(3000) % 3, tasks.sum_of(60, classes=3), torch.nn.Linear(3, 3)
+    data = LabelledImages(torch.eye(3)[labels] + 0.1 * torch.randn(3000, 3), labels)
+    settings = Settings(task="sum", size=60, samples=250, seed=0, epochs=8, learning_rate=0.05, shuffled=shuffled)
+    train_pooled(network, _deal(data, sigma, settings)[0], sigma, settings, step=6, seed=0)
+    assert ((predict(network, data.images).argmax(1) == labels).double().mean() > 0.95) != shuffled
+
+
+def test_an_addition_cannot_be_pooled():
     with pytest.raises(ValueError, match="sums only"):
-        Settings(task="addition", size=3, seed=0, epochs=1, centre=True)
+        Settings(task="addition", size=3, seed=0, epochs=1, pooled_step=6)
 
 
 def test_a_student_and_its_labels_are_measured(tmp_path):

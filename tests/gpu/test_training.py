@@ -11,7 +11,6 @@ from torch.testing import assert_close
 
 from mipll import Transition, losses, tasks
 from mipll.datasets import LabelledImages, draw
-from mipll.experiments.centring import CentredSumObjective
 from mipll.models import ConvNet, LeNet, PerPosition
 from mipll.training import NonFiniteLossError, Schedule, SupervisedObjective, WeakObjective, methods, train
 from mipll.training.devices import repeatably
@@ -44,17 +43,13 @@ def jitter(inputs, generator):
     return 0.9 * inputs
 
 
-def centred(model, samples, sigma, schedule, **options):
-    return train(model, samples, CentredSumObjective(sigma), schedule, **options)
-
-
 METHODS = {
     **{name: (MAX, partial(methods.plain, loss=getattr(losses, name))) for name in losses.__all__},
     "records": (MAX, methods.records),
     "linear program": (MAX, partial(methods.linear_program, ratios=[0.25] * 4, proofs=1)),
     "projection": (MAX, partial(methods.projection, ratios=[0.25] * 4)),
     "recipe": (tasks.max_of(30, classes=4), partial(methods.recipe, steps=Recipe(augment=jitter))),
-    "centred": (SUM, centred),
+    "long sum": (SUM, methods.plain),
     "two classifiers": (Transition.from_function(lambda a, b, c: a + b * c, [4, 3, 4]), methods.plain),
     "addition": (tasks.addition_of(12, classes=4), methods.plain),
 }

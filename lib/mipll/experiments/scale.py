@@ -1,8 +1,10 @@
 """Long sums and long additions of MNIST digits, under the exact loss."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,11 +13,12 @@ from mipll import tasks
 from mipll.datasets import LabelledImages, WeakSamples, mnist, random_affine
 from mipll.experiments import own
 from mipll.experiments.cache import Cache
-from mipll.experiments.centring import CentredSumObjective
 from mipll.experiments.mnist_run import TEST_SEED, MnistRun, Sizes, data_checksum
+from mipll.experiments.pooling import train_pooled
 from mipll.models import ConvNet, PerPosition
 from mipll.records import Outcome
-from mipll.training import Objective, Schedule, SupervisedObjective, WeakObjective, distil, infer_labels, predict
+from mipll.training import Schedule, SupervisedObjective, WeakObjective, distil, infer_labels, predict
+from mipll.training.devices import default_device
 from mipll.training.evaluation import partial_accuracy
 from mipll.training.recipe import strong_affine
 from mipll.transitions import Transition
@@ -23,7 +26,8 @@ from mipll.transitions import Transition
 __all__ = ["Settings", "data_checksum", "run"]
 
 TASKS = {"sum": tasks.sum_of, "addition": tasks.addition_of}
-STUDENT = Schedule(epochs=1, batch_size=256, learning_rate=0.004, decay=0.8, weight_decay=0.05)
+STUDENT = Schedule(epochs=1, batch_size=128, learning_rate=0.004, decay=0.8, weight_decay=0.05)
+STUDENT_WIDTH = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,7 @@ class Settings(Sizes):
         samples: How many. They take the training images in random order, and use all of them before any again.
             By default there are as many as use each image once.
         supervised: Train on the hidden labels instead: the ceiling for this network.
-        centre: Train a sum with `CentredSumObjective`.
+        pooled_step: If above 0, train on a sum by `train_pooled`, with this step. `batch_size` then counts images.
         student_epochs: If given, a `ConvNet` is then distilled from the LeNet, with augmentation, for the first of so
             many epochs. For each further number it infers the labels again by itself, and goes on.
         also_test: Further [task, size] pairs to measure the same network on.
@@ -46,7 +50,7 @@ class Settings(Sizes):
     samples: int | None = None  # type: ignore[assignment]
     supervised: bool = False
     augment: bool = False
-    centre: bool = False
+    pooled_step: float = 0
     student_epochs: Sequence[int] = field(default_factory=list)
     also_test: Sequence[Sequence[str | int]] = field(default_factory=list)
 
@@ -55,8 +59,8 @@ class Settings(Sizes):
         own.one_of(TASKS, self.task, "task")
         for epochs in self.student_epochs:
             replace(STUDENT, epochs=epochs)
-        if self.centre and (self.task != "sum" or self.supervised):
-            raise ValueError("centre is a setting of weakly supervised sums only")
+        if self.pooled_step and (self.task != "sum" or self.supervised):
+            raise ValueError("pooled_step is a setting of weakly supervised sums only")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
@@ -65,40 +69,54 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     `live_units` counts those of the LeNet's 84 last hidden units that some training image still turns on.
     """
     data, sigma = mnist.load(), TASKS[settings.task](settings.size)
-    one, (samples, hidden) = (
-        MnistRun(sigma, replace(settings, samples=1, test_samples=1)),
-        _deal(data.train, sigma, settings),
-    )
-    objective: Objective = CentredSumObjective(sigma) if settings.centre else WeakObjective(sigma)
-    if settings.supervised:
-        samples, objective = replace(samples, targets=hidden), SupervisedObjective()
-    # A graph would keep a long addition's thin layers on the GPU, where they are slower than on the host.
-    fitted = one.fit(objective, samples, capture=settings.task == "sum")
-    history = [{name: entry[name] for name in ("epoch", "loss", "seconds", "accuracy")} for entry in fitted]
-    measured = {"results": _results(one.logits[0].argmax(1), one.test, settings), "images_per_epoch": hidden.numel()}
-    measured["live_units"] = (predict(one.model.networks[0].features, samples.images[:1_000]) > 0).any(0).sum()
+    one = MnistRun(sigma, replace(settings, samples=1, test_samples=1))
+    (samples, hidden), (network,) = _deal(data.train, sigma, settings), one.model.networks
+    if settings.pooled_step:
+        history = train_pooled(network, samples, sigma, settings, settings.pooled_step, settings.seed)
+        history[-1]["accuracy"] = one.measure()["accuracy"]
+    else:
+        objective = SupervisedObjective() if settings.supervised else WeakObjective(sigma)
+        # A graph would keep a long addition's thin layers on the GPU, where they are slower than on the host.
+        seen, capture = replace(samples, targets=hidden) if settings.supervised else samples, settings.task == "sum"
+        fitted = one.fit(objective, seen, capture=capture)
+        history = [{name: entry[name] for name in ("epoch", "loss", "seconds", "accuracy")} for entry in fitted]
+    measured = {
+        "results": _results(one.logits[0].argmax(1), one.test, settings),
+        "images_per_epoch": len(samples.index.unique()) if settings.pooled_step else hidden.numel(),
+        "live_units": (predict(network.features, samples.images[:1_000]) > 0).any(0).sum(),
+    }
     if settings.student_epochs:
-        measured["student"] = _student(one, replace(samples, augment=strong_affine), data.train.labels, settings)
+        measured["student"] = _student(one, replace(samples, augment=strong_affine), settings, cache)
     return one.outcome(history, **measured)
 
 
-def _student(one: MnistRun, samples: WeakSamples, truth: torch.Tensor, settings: Settings) -> dict[str, Any]:
+def _student(one: MnistRun, samples: WeakSamples, settings: Settings, cache: Cache) -> dict[str, Any]:
     """Return its scores, and for each pass how many inferred labels are right and how many targets they explain."""
     torch.manual_seed(settings.seed)
-    teacher, student, passes = one.model, PerPosition(one.sigma, [ConvNet()]), []
-    started, used = time.perf_counter(), samples.index.unique()
-    for number, epochs in enumerate(settings.student_epochs):
-        if settings.supervised:
-            labels = [torch.eye(10)[truth]]
-        else:
-            labels = infer_labels(teacher, samples, one.sigma)
-            likeliest = labels[0].argmax(1)
+    teacher, student = one.model, PerPosition(one.sigma, [ConvNet(width=STUDENT_WIDTH)])
+    truth, used = mnist.load().train.labels, samples.index.unique()
+    passes, seconds = [], 0.0
+    key: list[Any] = [settings.seed, mnist.CHECKSUM, hashlib.sha256(used.numpy()).hexdigest()]
+
+    def train(labels: torch.Tensor, epochs: int) -> dict[str, Any]:
+        schedule, seed = replace(STUDENT, epochs=epochs), 1_000 * settings.seed + len(key)
+        (history,) = distil(student, [labels], samples, one.sigma, schedule, seed=seed, capture=True)
+        return {"weights": student.state_dict(), "seconds": history[-1]["seconds"]}
+
+    for epochs in settings.student_epochs:
+        started, labels = time.perf_counter(), torch.eye(10)[truth]
+        if not settings.supervised:
+            # Rounded, so that runs which infer the same labels share one student.
+            labels = infer_labels(teacher, samples, one.sigma)[0].round(decimals=2)
+            likeliest = labels.argmax(1)
             explained = (one.sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
             passes.append({"right": (likeliest == truth)[used].double().mean(), "explained": explained.double().mean()})
-        schedule = replace(STUDENT, epochs=epochs)
-        distil(student, labels, samples, one.sigma, schedule, seed=settings.seed + 1_000 * number, capture=True)
-        teacher = student
-    seconds, predicted = time.perf_counter() - started, predict(student.networks[0], one.test.images).argmax(1)
+        key.append([epochs, hashlib.sha256(labels[used].numpy()).hexdigest()])
+        seconds += time.perf_counter() - started
+        trained = cache.get(key, partial(train, labels, epochs))
+        student.load_state_dict(trained["weights"])
+        teacher, seconds = student, seconds + trained["seconds"]
+    predicted = predict(student.to(default_device()).networks[0], one.test.images).argmax(1)
     return {
         "seconds": seconds,
         "labels": passes,
