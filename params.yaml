@@ -442,13 +442,13 @@ addition_trials:
   settings: {task: addition, size: 500, batch_size: 1, epochs: 3, test_samples: 1, test_images: 100}
   vary: {learning_rate: [0.002, 0.004], seed: [100, 101, 102, 103, 104, 105, 106, 107]}
 
-# The sums from 64 up take the step and the epochs with the lowest training loss here, on a seed that is not reported.
+# The sums from 64 up take the step with the lower training loss here. A step of 12 was given up, as twice as slow.
 scale_trials:
   experiment: scale
   tier: full
   settings: {task: sum, size: 256, samples: 5000, epochs: 12, batch_size: 128, learning_rate: 0.002, decay: 0.7,
              test_samples: 1, test_images: 100, seed: 100}
-  vary: {pooled_step: [6, 3, 12]}
+  vary: {pooled_step: [3, 6]}
 
 scale_sums:
   experiment: scale
