@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -39,7 +40,7 @@ def tests() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch) / "report.xml"
         options = ["-q", "-m", "cuda", "-p", "no:cacheprovider", "--tb=short", f"--junitxml={report}"]
-        subprocess.run([sys.executable, "-m", "pytest", *options, *TESTS], cwd=project_root())
+        subprocess.run([sys.executable, "-m", "pytest", *options, *TESTS], cwd=project_root(), timeout=300)
         counts = ElementTree.parse(report).getroot()[0].attrib
     failed = int(counts["failures"]) + int(counts["errors"])
     yield "CUDA tests", "passed", int(counts["tests"]) - int(counts["skipped"]) - failed, "tests"
@@ -72,24 +73,23 @@ def solved(loss: Callable[..., Tensor], logits: Tensor, *targets: Tensor) -> tup
     return values.detach(), torch.autograd.grad(values.sum(), logits)[0]
 
 
-def loss_times() -> Iterator[Row]:
-    for name in TIMED:
-        case, sigma = CASES[name], CASES[name].build()
-        logits, targets = batch_of(case, sigma)
-        builders = {"mipll": peers.ours, "cross-entropy": peers.cross_entropy}
-        if name in BESIDE_KLAY and find_spec("klay"):
-            builders |= {
-                "KLay (chain)": peers.klay_chain,
-                "KLay (tree)": partial(peers.klay_tree, combine=case.combine),
-            }
-        calls = {each: partial(solved, build(sigma, targets.cuda()), logits.cuda()) for each, build in builders.items()}
-        for system in builders.keys() - {"cross-entropy"}:
-            torch.testing.assert_close(calls[system](), calls["mipll"](), rtol=1e-3, atol=2e-3)
-        calls["mipll, replayed"] = replayed(calls["mipll"])
-        calls["mipll, one CPU thread"] = partial(solved, peers.ours(sigma, targets), logits)
-        rounds = [{system: seconds(call) for system, call in calls.items()} for _ in range(ROUNDS + 1)][1:]
-        for system in calls:
-            yield name, system, 1000 * statistics.median(each[system] for each in rounds), "milliseconds"
+def loss_times(name: str) -> Iterator[Row]:
+    case, sigma = CASES[name], CASES[name].build()
+    logits, targets = batch_of(case, sigma)
+    builders = {"mipll": peers.ours, "cross-entropy": peers.cross_entropy}
+    if name in BESIDE_KLAY and find_spec("klay"):
+        builders |= {
+            "KLay (chain)": peers.klay_chain,
+            "KLay (tree)": partial(peers.klay_tree, combine=case.combine),
+        }
+    calls = {each: partial(solved, build(sigma, targets.cuda()), logits.cuda()) for each, build in builders.items()}
+    for system in builders.keys() - {"cross-entropy"}:
+        torch.testing.assert_close(calls[system](), calls["mipll"](), rtol=1e-3, atol=2e-3)
+    calls["mipll, replayed"] = replayed(calls["mipll"])
+    calls["mipll, one CPU thread"] = partial(solved, peers.ours(sigma, targets), logits)
+    rounds = [{system: seconds(call) for system, call in calls.items()} for _ in range(ROUNDS + 1)][1:]
+    for system in calls:
+        yield name, system, 1000 * statistics.median(each[system] for each in rounds), "milliseconds"
 
 
 def replayed(call: Callable[[], object]) -> Callable[[], None]:
@@ -121,16 +121,25 @@ def main() -> None:
         sys.exit(f"error: {error}")
     torch.set_num_threads(1)
     rows, begun = [], time.perf_counter()
-    for part in (tests, agreement, loss_times, training_speeds):
-        rows += part()
+    parts = {"the tests": tests, "the losses' agreement": agreement, "the trainer's speed": training_speeds}
+    parts |= {f"the speed of {name}": partial(loss_times, name) for name in TIMED}
+    broken = []
+    for name, part in parts.items():
+        try:
+            rows += part()
+        except Exception:  # Time on a GPU is scarce, so the other parts still run.
+            traceback.print_exc()
+            broken.append(name)
         elapsed = ("the whole check", "mipll", time.perf_counter() - begun, "seconds")
         table = pd.DataFrame([*rows, elapsed], columns=["case", "system", "value", "unit"])
         table = table.assign(card=torch.cuda.get_device_name(), torch=torch.__version__)
         write_text(project_root() / "results/benchmarks/gpu.csv", table.to_csv(index=False, float_format="%.4g"))
-        print(f"{part.__name__}: done after {elapsed[2]:.0f} s", flush=True)
+        print(f"{name}: done after {elapsed[2]:.0f} s", flush=True)
     errors = table[table["unit"] == "relative error"]
     print(table.drop(errors.index).iloc[:, :4].to_string(index=False))
-    print(f"The losses differ from the CPU's by {errors['value'].max():.1e} at most.")
+    print(f"The losses differ from the CPU's by {errors['value'].max(skipna=False):.1e} at most.")
+    if broken:
+        sys.exit(f"error: could not measure {', '.join(broken)}. See above.")
     passed, failed = table.loc[table["unit"] == "tests", "value"]
     if failed or not passed or not (errors["value"] < TOLERANCE).all():
         sys.exit("error: a CUDA test failed, or a loss disagrees with the CPU's. See above, and gpu.csv.")

@@ -17,6 +17,7 @@ def value_and_gradient(logits, targets, sigma, device):
     return value.detach().cpu(), torch.autograd.grad(value.sum(), logits)[0].cpu()
 
 
+@pytest.mark.filterwarnings("error:.*Triton")
 @pytest.mark.parametrize("sharpness", [1, 30])
 @pytest.mark.parametrize("arity", [100, 333])
 def test_a_long_sum_matches_the_cpu_into_its_tails(arity, sharpness):
@@ -29,6 +30,7 @@ def test_a_long_sum_matches_the_cpu_into_its_tails(arity, sharpness):
     assert_close(found, expected, rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("error:.*Triton")
 def test_nan_logits_give_a_long_sum_a_nan_loss():
     logits = torch.zeros(16, 128, 10, device="cuda")
     logits[3, 77, 2] = math.nan

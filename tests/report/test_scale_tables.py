@@ -7,7 +7,6 @@ def run(size, accuracy, supervised=False, student=None):
     taught = {"seconds": 30, "accuracy": 0.999, "results": [{"task": "sum", "size": size, "accuracy": student}]}
     return {
         "seed": 0,
-        "device": "cpu",
         "student": taught if student else None,
         "supervised": supervised,
         "augment": False,
@@ -27,8 +26,8 @@ def test_a_student_is_set_beside_its_own_ceiling_and_pays_for_its_teacher():
     runs = [run(4, 0.95), run(4, 0.94, student=0.98), run(4, 0.96, True, student=0.99), run(16, 0.7, student=0.8)]
     rows, published = scaling.results(pd.DataFrame(runs)), load_published("peers")
     assert scaling.side_by_side(rows, published, "sum").iloc[:2, 2:].to_numpy().tolist() == [
-        ["LeNet", "95.0", "99.00", "96.0", "1.0 (CPU)"],
-        ["ConvNet", "98.0", "99.90", "99.0", "1.5 (CPU)"],
+        ["LeNet", "95.0", "99.00", "96.0", "1.0"],
+        ["ConvNet, augmented", "98.0", "99.90", "99.0", "1.5"],
     ]
     assert scaling.leads(rows, published, "sum")["mean"].round(2).to_dict() == {4: 5.83, 16: -3.84}
 

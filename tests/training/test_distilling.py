@@ -8,10 +8,19 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from mipll import Transition, tasks
+from mipll import Aggregate, Transition, tasks
 from mipll.datasets import LabelledImages, WeakSamples, draw
 from mipll.models import PerPosition
 from mipll.training import Schedule, distil, infer_labels, predict
+
+TORN = WeakSamples(torch.zeros(2, 3), [[0, 1], [0, 1]], [2, 2], labels=[[0, -1], [1, -1]])
+NO_CYCLES = [
+    [[0, 1], [3, 2]],
+    [[0, 1], [1, 2], [3, 2]],
+    [[0, 1], [0, 1], [1, 2], [0, 1]],  # copies of a sample
+    [[0, 0], [0, 1], [2, 2]],  # an input twice in a sample
+    [[0, 1, 0, 1, 2], [2, 3, 3, 3, 4]],
+]
 
 
 def reading_logits(sigma):
@@ -30,10 +39,9 @@ def enumerated(sigma, priors, index, targets):
     return totals / totals.sum(1, keepdim=True)
 
 
-@given(st.integers(0, 1000), st.sampled_from([tasks.sum_of, tasks.max_of]), st.booleans())
-def test_samples_that_form_no_cycle_get_the_enumerated_posterior(seed, task, shared):
-    generator, sigma = torch.Generator().manual_seed(seed), task(2, classes=3)
-    index = torch.tensor([[0, 1], [1, 2], [3, 2]] if shared else [[0, 1], [3, 2]])
+@given(st.integers(0, 1000), st.sampled_from([tasks.sum_of, tasks.max_of]), st.sampled_from(NO_CYCLES))
+def test_samples_that_form_no_cycle_get_the_enumerated_posterior(seed, task, index):
+    generator, sigma, index = torch.Generator().manual_seed(seed), task(len(index[0]), classes=3), torch.tensor(index)
     logits, hidden = torch.randn(5, 3, generator=generator), torch.randint(3, (5,), generator=generator)
     samples = WeakSamples(logits, index, sigma.apply(hidden[index]))
     (found,) = infer_labels(reading_logits(sigma), samples, sigma, doubt=0.1, device="cpu")
@@ -60,6 +68,12 @@ def test_each_classifier_has_its_own_labels_and_known_ones_count(device):
     assert_close(second, torch.eye(3)[[2, 0]])
 
 
+def test_a_known_label_is_never_outvoted():
+    sigma, labels = tasks.sum_of(2, classes=3), [[1, -1], [-1, -1], [-1, -1]]
+    samples = WeakSamples(torch.zeros(4, 3), [[0, 1], [0, 2], [0, 3]], [2, 0, 0], labels=labels)
+    assert infer_labels(reading_logits(sigma), samples, sigma)[0][0].tolist() == [0, 1, 0]
+
+
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_student_beats_its_teacher_only_if_the_targets_say_something(shuffled, device):
     generator, sigma = torch.Generator().manual_seed(0), tasks.sum_of(2, classes=3)
@@ -80,7 +94,13 @@ def test_a_student_beats_its_teacher_only_if_the_targets_say_something(shuffled,
         (lambda model, samples, sigma: infer_labels(model, samples, sigma, doubt=0), "doubt"),
         (lambda model, samples, sigma: infer_labels(model, replace(samples, targets=[9]), sigma), "sample 0"),
         (lambda model, samples, sigma: infer_labels(model, replace(samples, images=samples.images / 0), sigma), "NaN"),
-        (lambda model, *rest: distil(model, [torch.ones(1, 3)], *rest, Schedule(epochs=1)), r"\(2, 3\)"),
+        (lambda model, *rest: distil(model, [torch.ones(2, 3)], *rest, Schedule(epochs=1)), "sum to 1"),
+        (lambda model, *rest: infer_labels(model.networks[0], *rest), "teacher must be a PerPosition"),
+        (lambda model, samples, _: infer_labels(model, samples, tasks.sum_of(2)), r"teacher's give \[3\]"),
+        (lambda model, samples, _: infer_labels(model, samples, tasks.sum_of(3, 3)), "3 positions"),
+        (lambda model, samples, _: infer_labels(model, samples, Aggregate.count()), "bags"),
+        (lambda model, _, sigma: infer_labels(model, TORN, sigma), "input 0 has two"),
+        (lambda model, *rest: distil(model, [torch.eye(1, 3)], *rest, Schedule(epochs=1)), r"\(2, 3\)"),
         (lambda model, *rest: distil(model.networks[0], model, *rest, Schedule(epochs=1)), "PerPosition"),
     ],
 )

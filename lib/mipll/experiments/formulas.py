@@ -104,7 +104,7 @@ def _by_length(formulas: Tensor) -> list[Tensor]:
 
 @dataclass(frozen=True)
 class _Mixed:
-    """Each step takes its share of every length, so that batch normalisation always sees the same mix of symbols."""
+    """Each step takes its share of every length, so that batch normalisation sees about the same mix of symbols."""
 
     parts: list[WeakSamples]
 

@@ -108,6 +108,7 @@ def _student(one: MnistRun, samples: WeakSamples, settings: Settings, cache: Cac
         if not settings.supervised:
             # Rounded, so that runs which infer the same labels share one student.
             labels = infer_labels(teacher, samples, one.sigma)[0].round(decimals=2)
+            labels /= labels.sum(1, keepdim=True)
             likeliest = labels.argmax(1)
             explained = (one.sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
             passes.append({"right": (likeliest == truth)[used].double().mean(), "explained": explained.double().mean()})

@@ -13,7 +13,7 @@ from mipll.records import Record, read_folder
 class Store:
     """A finished run counts only for the code, libraries, kind of device, settings and data that it had.
 
-    A full-tier record outlives changes to the library, since it cost hours, and says which commit made it.
+    A full-tier record outlives changes to the library and the device, since it cost hours, and names its commit.
     """
 
     def __init__(self, grid: Grid, results: Path, device: str | None = None) -> None:

@@ -10,10 +10,10 @@ OURS = "mipll"
 
 
 def table() -> pd.DataFrame:
-    """Return one row for each benchmark and system, with the kind of device and the commit that trained it."""
+    """Return one row for each benchmark and system, with the commit that trained it."""
     parts = [_asking(), _photographs(), _quoted_photographs(), kinship_rows(load_records("kinship"))]
     parts += [_formulas(), _long_runs(), _quoted_peers()]
-    return pd.concat(parts, ignore_index=True)[[*COLUMNS, "device", "commit"]]
+    return pd.concat(parts, ignore_index=True)[[*COLUMNS, "commit"]]
 
 
 def asked(runs: pd.DataFrame) -> pd.DataFrame:
@@ -36,15 +36,16 @@ def kinship_rows(runs: pd.DataFrame) -> pd.DataFrame:
 def _formulas() -> pd.DataFrame:
     rows = scaling.formulas(load_records("formulas"))
     timed = load_benchmark("formulas").query("system == 'ABLkit'").rename(columns={"accuracy": "result"})
-    timed = timed.assign(benchmark="hwf", network="its SymbolNet", device="cpu", tier="benchmark", commit=None)
+    timed["system"] += ", run here on " + timed["formulas_seen"].map("{:,} formulas".format)
+    timed = timed.assign(benchmark="hwf", network="its SymbolNet", tier="benchmark", commit=None)
     rows = pd.concat([rows, timed], ignore_index=True).sort_values("benchmark", kind="stable")
     return _over_seeds(rows.assign(score=rows["result"], run_seconds=rows["seconds"]))
 
 
 def _long_runs() -> pd.DataFrame:
-    rows = scaling.results(load_records(*scaling.GRIDS)).query("not augment")
-    rows = rows.sort_values(["task", "size", "supervised", "network"], ascending=[False, True, True, True])
-    systems = rows["network"].map({scaling.STUDENT: OURS, scaling.TEACHER: f"{OURS}, not distilled"})
+    rows = scaling.results(load_records(*scaling.GRIDS))
+    rows = rows.iloc[::-1].sort_values(["task", "size", "supervised"], ascending=[False, True, True], kind="stable")
+    systems = scaling.strongest(rows).map({True: OURS, False: f"{OURS}, with a weaker network"})
     return _over_seeds(
         rows.assign(
             benchmark=rows["task"] + "-" + rows["size"].astype(str),
@@ -100,5 +101,5 @@ def _over_seeds(rows: pd.DataFrame) -> pd.DataFrame:
     means = groups.agg(
         score=("score", "mean"), std=("score", "std"), seeds=("seed", "nunique"), minutes=("run_seconds", "mean")
     )
-    origin = {"device": groups[["device"]].apply(scaling.hardware), "commit": groups[["tier", "commit"]].apply(commits)}
-    return means.assign(minutes=means["minutes"] / 60, quoted=False, **origin).reset_index()
+    commit = groups[["tier", "commit"]].apply(commits)
+    return means.assign(minutes=means["minutes"] / 60, quoted=False, commit=commit).reset_index()

@@ -8,27 +8,34 @@ GRIDS = ("scale", "scale_sums", "scale_addition", "scale_ceiling")
 TITLES = {"sum": "Sum of N digits", "addition": "Addition of two N-digit numbers"}
 SIZES = {"sum": (4, 16, 64, 256, 1024), "addition": (1, 4, 15, 100, 500)}
 RIVALS = {"sum": "CTSketch", "addition": "DeepProofLog"}
-TEACHER, STUDENT = "LeNet", "ConvNet"
+TEACHER, AUGMENTED, STUDENT = NETWORKS = ("LeNet", "LeNet, augmented", "ConvNet, augmented")
 
 
 def results(runs: pd.DataFrame) -> pd.DataFrame:
     """Return one row per run, `network` and tested task and size, with `result` and `digit` accuracies in percent.
 
-    A student's `minutes` include its teacher's. Where two grids have the same LeNet run, the earlier one counts.
+    A student's `minutes` include its teacher's. Where two runs have the same network and seed, the earlier one counts.
     """
-    rows = final(runs).assign(network=TEACHER)
+    rows = final(runs)
+    rows = rows.assign(network=rows["augment"].map({False: TEACHER, True: AUGMENTED}))
     if "student" in rows and len(taught := rows[rows["student"].notna()]):
         own = pd.DataFrame(taught["student"].tolist(), index=taught.index)
         students = taught.assign(**own).assign(network=STUDENT, seconds=taught["seconds"] + own["seconds"])
         rows = pd.concat([rows, students], ignore_index=True)
     rows = unnest(rows.assign(digit=100 * rows["accuracy"], minutes=rows["seconds"] / 60), "results")
-    rows = rows.drop_duplicates(["network", "task", "size", "supervised", "augment", "seed"], ignore_index=True)
+    rows = rows.drop_duplicates(["network", "task", "size", "supervised", "seed"])
+    rows = rows.sort_values("network", key=lambda names: names.map(NETWORKS.index), kind="stable", ignore_index=True)
     return rows.assign(result=100 * rows["accuracy"])
 
 
-def side_by_side(rows: pd.DataFrame, published: pd.DataFrame, task: str, *, augment: bool = False) -> pd.DataFrame:
-    """Return a task's measured accuracies beside the rival's quoted ones. A size with no run stays empty."""
-    rows = rows[(rows["task"] == task) & (rows["augment"] == augment)]
+def side_by_side(
+    rows: pd.DataFrame, published: pd.DataFrame, task: str, *, augment: bool | None = None
+) -> pd.DataFrame:
+    """Return a task's measured accuracies beside the rival's quoted ones. A size with no run stays empty.
+
+    `augment` keeps only the runs whose LeNet had augmentation, or had none.
+    """
+    rows = rows[(rows["task"] == task) & rows["augment"].isin([False, True] if augment is None else [augment])]
     rival, lines = quoted(published, task), []
     for size in sorted({*SIZES[task], *rows["size"]}):
         line = {"size": size, f"{RIVALS[task]} (quoted)": rival["accuracy"].get(size)}
@@ -40,15 +47,21 @@ def side_by_side(rows: pd.DataFrame, published: pd.DataFrame, task: str, *, augm
                 "result %": plus_minus(own["result"]),
                 "digit %": plus_minus(own["digit"], 2),
                 "result % with every label": plus_minus(ceiling.loc[ceiling["network"] == network, "result"]),
-                "minutes": f"{own['minutes'].mean():.1f} ({hardware(own)})",
+                "minutes": f"{own['minutes'].mean():.1f}",
             }
             lines.append(line | measured)
     return pd.DataFrame(lines)
 
 
+def strongest(rows: pd.DataFrame) -> pd.Series:
+    """Say which rows have the strongest network that was run at their size, by the order of `NETWORKS` alone."""
+    rank = rows["network"].map(NETWORKS.index)
+    return rank == rank.groupby([rows["task"], rows["size"], rows["supervised"]]).transform("max")
+
+
 def leads(rows: pd.DataFrame, published: pd.DataFrame, task: str) -> pd.DataFrame:
-    """Return, by size, the student's `mean` and `worst` seed's lead over the rival's quoted accuracy, in points."""
-    ours = rows[(rows["task"] == task) & (rows["network"] == STUDENT) & ~rows["supervised"]]
+    """Return, by size, the strongest network's `mean` and `worst` seed's lead over the rival's quoted accuracy."""
+    ours = rows[strongest(rows) & (rows["task"] == task) & ~rows["supervised"]]
     gaps = ours["result"] - ours["size"].map(quoted(published, task)["accuracy"])
     return gaps.groupby(ours["size"]).agg(mean="mean", worst="min").dropna()
 
@@ -79,8 +92,3 @@ def quoted(published: pd.DataFrame, task: str) -> pd.DataFrame:
     """Return the rival's quoted rows, by size."""
     chosen = (published["task"] == task) & (published["system"] == RIVALS[task]) & (published["metric"] == "result")
     return published[chosen].set_index("size")
-
-
-def hardware(rows: pd.DataFrame) -> str:
-    """Return "CPU", "GPU", or both."""
-    return " and ".join(sorted({"CPU" if device == "cpu" else "GPU" for device in rows["device"]}))

@@ -1,7 +1,9 @@
 """One step of Adam, eagerly or replayed from a CUDA graph."""
 
+import gc
 import math
 import re
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -69,6 +71,7 @@ class CapturedStep(Step):
             return self._warm_up(batch)
         if shapes not in self._graphs:
             graph, slots = torch.cuda.CUDAGraph(), batch._make(column.clone() for column in batch)
+            gc.collect()  # Freeing an earlier run's graph in the middle of the capture would void it.
             with torch.cuda.graph(graph, stream=self._stream):
                 self._graphs[shapes] = graph, slots, self._descend(slots)
         graph, slots, loss = self._graphs[shapes]
@@ -81,7 +84,8 @@ class CapturedStep(Step):
         """Take a real step on the capturing stream, so that nothing is first set up during the capture."""
         caller = torch.cuda.current_stream(self._rate.device)
         self._stream.wait_stream(caller)
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.stream(self._stream), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*capturable=True")  # It is about to be captured.
             loss = self._descend(batch)
         caller.wait_stream(self._stream)
         return loss

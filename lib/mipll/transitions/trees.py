@@ -4,10 +4,9 @@ Weights are [batch, positions, classes], and class 0 changes no result.
 """
 
 import math
-import shutil
+import warnings
 from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import torch
@@ -73,14 +72,22 @@ def _correlate(signal: Tensor, weights: Tensor) -> Tensor:
 
 
 def _kernel_can_run() -> bool:
-    """It has no derivative. Triton comes with PyTorch's CUDA build on Linux, and needs a C compiler."""
+    """The kernel has no derivative."""
     traced = torch.is_grad_enabled() or torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
     return not traced and _has_triton()
 
 
 @cache
 def _has_triton() -> bool:
-    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
+    """Triton comes with PyTorch's CUDA build on Linux, and needs a C compiler and Python's headers to launch."""
+    try:
+        from mipll.kernels.correlation import correlate
+
+        correlate(*torch.zeros(2, 1, 2, dtype=torch.float64, device="cuda"))
+    except Exception as error:
+        warnings.warn(f"long sums will be slower, since Triton cannot run here: {error}", stacklevel=2)
+        return False
+    return True
 
 
 def _sum_up(left: Tensor, right: Tensor) -> Tensor:
