@@ -421,7 +421,6 @@ scale_ceiling:
   cases:
     - {epochs: 12}
     - {epochs: 25, augment: true}
-    - {epochs: 1, student_epochs: [4, 16]}  # for the student alone
 
 scale_addition:
   experiment: scale
@@ -453,9 +452,12 @@ scale_trials:
 scale_sums:
   experiment: scale
   tier: full
-  settings: {task: sum, samples: 5000, epochs: 10, batch_size: 128, learning_rate: 0.002, decay: 0.7, pooled_step: 6,
-             student_epochs: [4, 16]}
-  vary: {size: [1024, 256, 64], seed: [0, 1, 2]}
+  settings: {task: sum, samples: 5000}
+  vary: {seed: [0, 1, 2]}
+  cases:
+    - {size: 64, epochs: 22, batch_size: 16, learning_rate: 0.001, decay: 0.6, evaluate_at: [1, 2, 3, 4, 6, 8]}
+    - {epochs: 12, batch_size: 128, learning_rate: 0.002, decay: 0.7, pooled_step: 6, augment: true,
+       vary: {size: [1024, 256, 64]}}
 
 # The `formulas` grid takes the settings that get most held-out values right here. A tie goes to the quicker.
 formula_trials:

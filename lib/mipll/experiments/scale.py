@@ -1,10 +1,8 @@
 """Long sums and long additions of MNIST digits, under the exact loss."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -18,7 +16,6 @@ from mipll.experiments.pooling import train_pooled
 from mipll.models import ConvNet, PerPosition
 from mipll.records import Outcome
 from mipll.training import Schedule, SupervisedObjective, WeakObjective, distil, infer_labels, predict
-from mipll.training.devices import default_device
 from mipll.training.evaluation import partial_accuracy
 from mipll.training.recipe import strong_affine
 from mipll.transitions import Transition
@@ -28,6 +25,7 @@ __all__ = ["Settings", "data_checksum", "run"]
 TASKS = {"sum": tasks.sum_of, "addition": tasks.addition_of}
 STUDENT = Schedule(epochs=1, batch_size=128, learning_rate=0.004, decay=0.8, weight_decay=0.05)
 STUDENT_WIDTH = 24
+_MOST_PASSES, _PASS_EPOCHS, _LAST_PASS_EPOCHS = 5, 3, 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +38,7 @@ class Settings(Sizes):
             By default there are as many as use each image once.
         supervised: Train on the hidden labels instead: the ceiling for this network.
         pooled_step: If above 0, train on a sum by `train_pooled`, with this step. `batch_size` then counts images.
+            With `augment`, the LeNet then goes on with augmented images, under the labels that it infers.
         student_epochs: If given, a `ConvNet` is then distilled from the LeNet, with augmentation, for the first of so
             many epochs. For each further number it infers the labels again by itself, and goes on.
         also_test: Further [task, size] pairs to measure the same network on.
@@ -72,8 +71,11 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     one = MnistRun(sigma, replace(settings, samples=1, test_samples=1))
     (samples, hidden), (network,) = _deal(data.train, sigma, settings), one.model.networks
     if settings.pooled_step:
-        history = train_pooled(network, samples, sigma, settings, settings.pooled_step, settings.seed)
-        history[-1]["accuracy"] = one.measure()["accuracy"]
+        started, plain = time.perf_counter(), replace(samples, augment=None)
+        history = train_pooled(network, plain, sigma, settings, settings.pooled_step, settings.seed)
+        if settings.augment:
+            history[-1]["labels"] = _relabel(one.model, samples, sigma, settings)
+        history[-1] |= {"seconds": time.perf_counter() - started, "accuracy": one.measure()["accuracy"]}
     else:
         objective = SupervisedObjective() if settings.supervised else WeakObjective(sigma)
         # A graph would keep a long addition's thin layers on the GPU, where they are slower than on the host.
@@ -86,44 +88,53 @@ def run(settings: Settings, cache: Cache) -> Outcome:
         "live_units": (predict(network.features, samples.images[:1_000]) > 0).any(0).sum(),
     }
     if settings.student_epochs:
-        measured["student"] = _student(one, replace(samples, augment=strong_affine), settings, cache)
+        measured["student"] = _student(one, replace(samples, augment=strong_affine), settings)
     return one.outcome(history, **measured)
 
 
-def _student(one: MnistRun, samples: WeakSamples, settings: Settings, cache: Cache) -> dict[str, Any]:
-    """Return its scores, and for each pass how many inferred labels are right and how many targets they explain."""
+def _relabel(model: PerPosition, samples: WeakSamples, sigma: Transition, settings: Settings) -> list[dict[str, Any]]:
+    """Distil a model into itself until its labels explain every target, and then at length. Score each pass."""
+    passes: list[dict[str, Any]] = []
+    for number in range(1, _MOST_PASSES + 1):
+        labels, scores = _inferred(model, samples, sigma)
+        passes.append(scores)
+        is_last = scores["explained"] == 1 or number == _MOST_PASSES
+        schedule = replace(settings, epochs=_LAST_PASS_EPOCHS if is_last else _PASS_EPOCHS)
+        distil(model, labels, samples, sigma, schedule, seed=1_000 * settings.seed + 500 + number, capture=True)
+        if is_last:
+            break
+    return passes
+
+
+def _student(one: MnistRun, samples: WeakSamples, settings: Settings) -> dict[str, Any]:
     torch.manual_seed(settings.seed)
     teacher, student = one.model, PerPosition(one.sigma, [ConvNet(width=STUDENT_WIDTH)])
-    truth, used = mnist.load().train.labels, samples.index.unique()
-    passes, seconds = [], 0.0
-    key: list[Any] = [settings.seed, mnist.CHECKSUM, hashlib.sha256(used.numpy()).hexdigest()]
-
-    def train(labels: torch.Tensor, epochs: int) -> dict[str, Any]:
-        schedule, seed = replace(STUDENT, epochs=epochs), 1_000 * settings.seed + len(key)
-        (history,) = distil(student, [labels], samples, one.sigma, schedule, seed=seed, capture=True)
-        return {"weights": student.state_dict(), "seconds": history[-1]["seconds"]}
-
-    for epochs in settings.student_epochs:
-        started, labels = time.perf_counter(), torch.eye(10)[truth]
-        if not settings.supervised:
-            # Rounded, so that runs which infer the same labels share one student.
-            labels = infer_labels(teacher, samples, one.sigma)[0].round(decimals=2)
-            labels /= labels.sum(1, keepdim=True)
-            likeliest = labels.argmax(1)
-            explained = (one.sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
-            passes.append({"right": (likeliest == truth)[used].double().mean(), "explained": explained.double().mean()})
-        key.append([epochs, hashlib.sha256(labels[used].numpy()).hexdigest()])
-        seconds += time.perf_counter() - started
-        trained = cache.get(key, partial(train, labels, epochs))
-        student.load_state_dict(trained["weights"])
-        teacher, seconds = student, seconds + trained["seconds"]
-    predicted = predict(student.to(default_device()).networks[0], one.test.images).argmax(1)
+    passes, started = [], time.perf_counter()
+    for number, epochs in enumerate(settings.student_epochs):
+        if settings.supervised:
+            labels = [torch.eye(10)[mnist.load().train.labels]]
+        else:
+            labels, scores = _inferred(teacher, samples, one.sigma)
+            passes.append(scores)
+        schedule, seed = replace(STUDENT, epochs=epochs), 1_000 * settings.seed + 4 + number
+        distil(student, labels, samples, one.sigma, schedule, seed=seed, capture=True)
+        teacher = student
+    seconds, predicted = time.perf_counter() - started, predict(student.networks[0], one.test.images).argmax(1)
     return {
         "seconds": seconds,
         "labels": passes,
         "accuracy": (predicted == one.test.labels).double().mean(),
         "results": _results(predicted, one.test, settings),
     }
+
+
+def _inferred(model: PerPosition, samples: WeakSamples, sigma: Transition) -> tuple[list[torch.Tensor], dict[str, Any]]:
+    """Return soft labels, the share of the targets that they have `explained`, and for the record the share `right`."""
+    labels = infer_labels(model, samples, sigma)
+    likeliest, truth = labels[0].argmax(1), mnist.load().train.labels
+    explained = (sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
+    right = (likeliest == truth)[samples.index.unique()]
+    return labels, {"right": right.double().mean().item(), "explained": explained.double().mean().item()}
 
 
 def _results(predicted: torch.Tensor, test: LabelledImages, settings: Settings) -> list[dict[str, Any]]:
