@@ -42,11 +42,12 @@ def side_by_side(
         weak, ceiling = (rows[(rows["size"] == size) & (rows["supervised"] == flag)] for flag in (False, True))
         lines += [line] if weak.empty and not augment else []
         for network, own in weak.groupby("network", sort=False):
+            labelled = ceiling.loc[ceiling["network"] == network, "result"]
             measured = {
                 "network": network,
                 "result %": plus_minus(own["result"]),
                 "digit %": plus_minus(own["digit"], 2),
-                "result % with every label": plus_minus(ceiling.loc[ceiling["network"] == network, "result"]),
+                "result % with every label": plus_minus(labelled) if len(labelled) else "not run",
                 "minutes": f"{own['minutes'].mean():.1f}",
             }
             lines.append(line | measured)
@@ -67,11 +68,11 @@ def leads(rows: pd.DataFrame, published: pd.DataFrame, task: str) -> pd.DataFram
 
 
 def inferred_labels(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return, in percent, how many of the training images' labels the LeNet's pass inferred, and the last pass."""
-    rows = rows[(rows["network"] == STUDENT) & ~rows["supervised"]]
+    """Return, in percent, how many training labels the first and the last pass got right, and targets explained."""
+    rows = rows[rows["labels"].str.len() > 0]
     shares = {
-        f"{name} {title}": 100 * rows["labels"].str[at].str[key].astype(float)
-        for at, title in ((0, "by LeNet"), (-1, "by ConvNet"))
+        f"{name}, {title} pass": 100 * rows["labels"].str[at].str[key].astype(float)
+        for at, title in ((0, "first"), (-1, "last"))
         for key, name in (("right", "labels right"), ("explained", "targets explained"))
     }
     return pd.DataFrame(shares).groupby([rows["task"], rows["size"]]).mean().round(2).reset_index()
