@@ -59,7 +59,7 @@ def installed(request, tmp_path):
     else:
         for step in ("init", "add .", "-c user.name=test -c user.email= -c commit.gpgsign=false commit -m test"):
             run("git", *step.split(), cwd=source)
-        package = f"mipll @ git+{source.as_uri()}"
+        package = f"git+{source.as_uri()}"
     run(*PIP, "install", *OFFLINE, "--no-compile", "--target", site, package)
     shutil.rmtree(source)
     link_dependencies(site)
@@ -86,4 +86,4 @@ def test_the_readmes_examples_and_its_command_run(installed, tmp_path):
     command = re.search(r"`mipll (train .*?)`", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
     python(installed / "bin/mipll", *shlex.split(command))
     python(installed / "bin/mipll", "predict", "model", "new.csv", "--output", "predicted.csv")
-    assert (pd.read_csv(tmp_path / "predicted.csv")["predicted"] == labels[200:].to_numpy()).mean() > 0.85
+    assert (pd.read_csv(tmp_path / "predicted.csv")["label"] == labels[200:].to_numpy()).mean() > 0.85

@@ -85,7 +85,7 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     measured = {
         "results": _results(one.logits[0].argmax(1), one.test, settings),
         "images_per_epoch": len(samples.index.unique()) if settings.pooled_step else hidden.numel(),
-        "live_units": (predict(network.features, samples.images[:1_000]) > 0).any(0).sum(),
+        "live_units": (predict(network.get_submodule("features"), samples.images[:1_000]) > 0).any(0).sum(),
     }
     if settings.student_epochs:
         measured["student"] = _student(one, replace(samples, augment=strong_affine), settings)
