@@ -36,7 +36,7 @@ def kinship_rows(runs: pd.DataFrame) -> pd.DataFrame:
 def _formulas() -> pd.DataFrame:
     rows = scaling.formulas(load_records("formulas"))
     timed = load_benchmark("formulas").query("system == 'ABLkit'").rename(columns={"accuracy": "result"})
-    timed["system"] += ", run here on " + timed["formulas_seen"].map("{:,} formulas".format)
+    timed["system"] += timed["formulas_seen"].map(", stopped after {:,} formulas".format)
     timed = timed.assign(benchmark="hwf", network="its SymbolNet", tier="benchmark", commit=None)
     rows = pd.concat([rows, timed], ignore_index=True).sort_values("benchmark", kind="stable")
     return _over_seeds(rows.assign(score=rows["result"], run_seconds=rows["seconds"]))

@@ -10,7 +10,7 @@ import pandas as pd
 from mipll.files import project_root, write_text
 from mipll.report import scaling, speed
 from mipll.report.claim import Claim
-from mipll.report.tables import commits, load_benchmark, load_published, load_records
+from mipll.report.tables import commits, load_benchmark, load_published, load_records, spread_table
 
 FORMAT = 1
 ORDER = (
@@ -41,6 +41,9 @@ def pages(root: Path) -> dict[Path, str]:
         f"{title}:\n\n{_markdown(scaling.side_by_side(long_runs, peers, task))}"
         for task, title in scaling.TITLES.items()
     ]
+    formulas = scaling.formulas(load_records("formulas"))
+    formula_times = load_benchmark("formulas").sort_values(["system", "seed"]).round({"seconds": 0})
+    formula_times = formula_times.astype({"seconds": int})
     claims = pd.DataFrame(
         {"Claim": f"[{claim.claim}]({claim.evidence[0]})", "Verdict": claim.verdict, "Measured": claim.headline}
         for claim in collect(root)
@@ -50,6 +53,8 @@ def pages(root: Path) -> dict[Path, str]:
         root / "docs" / "performance.md": {
             "loss": _markdown(speed.rounded(speed.beside_peers(timings))),
             "training": _markdown(load_benchmark("training").rename(columns=lambda name: name.replace("_", " "))),
+            "formulas": _markdown(spread_table(formulas, "benchmark", "system", "result")),
+            "formula times": _markdown(formula_times.rename(columns=lambda name: name.replace("_", " "))),
             "scale": "\n\n".join([*long_tables, f"The full-tier runs were trained at {commits(long_runs)}."]),
         },
     }

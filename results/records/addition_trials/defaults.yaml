@@ -1,0 +1,14 @@
+also_test: []
+augment: false
+batch_size: 64
+decay: 0.0
+evaluate_at: []
+learning_rate: 0.001
+pooled_step: 0
+samples: null
+shuffled: false
+student_epochs: []
+supervised: false
+test_images: 10000
+test_samples: 5000
+weight_decay: 0.0

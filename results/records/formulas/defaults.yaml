@@ -1,0 +1,10 @@
+augment: false
+batch_size: 64
+decay: 0.0
+distinct: false
+evaluate_at: []
+learning_rate: 0.001
+supervised: false
+validation: false
+weight_decay: 0.0
+width: 16
