@@ -55,9 +55,10 @@ def agreement() -> Iterator[Row]:
     for case in COMPARED:
         sigma = CASES[case].build()
         logits, targets = batch_of(CASES[case], sigma)
-        # Nearly sure and nearly right, since the fuzzy losses are flat elsewhere.
+        # Half are nearly right: the fuzzy losses are flat on the others, and the argmax losses on those.
         best = sigma.best_proofs(logits.detach(), targets).labels[:, 0]
-        logits = logits.detach().double() + 5 * torch.nn.functional.one_hot(best, logits.shape[2])
+        logits = logits.detach().double()
+        logits[::2] += 7 * torch.nn.functional.one_hot(best[::2], logits.shape[2])
         for name, loss in every.items():
             if name != "top1_bce_loss" or "addition" not in case:  # which has too many results to list
                 found, expected = (
