@@ -1,12 +1,13 @@
 also_test: []
 augment: false
 batch_size: 64
-centre: false
 decay: 0.0
 evaluate_at: []
 learning_rate: 0.001
+pooled_step: 0
 samples: null
 shuffled: false
+student_epochs: []
 supervised: false
 test_images: 10000
 test_samples: 5000
