@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ import torch
 import yaml
 
 from mipll.datasets import data_folder, mnist
-from mipll.experiments import plan, provenance, runner
+from mipll.experiments import cache, plan, provenance, runner
 from mipll.experiments.cache import Cache
 from mipll.experiments.runner import GridError, run_grid
 from mipll.grids import Grid, load_grids
@@ -177,7 +178,7 @@ def test_sigterm_stops_the_workers(tmp_path):
 
 
 def test_an_interrupt_inside_a_kernel_is_no_failed_run(trained, monkeypatch):
-    def interrupted(settings, cache):
+    def interrupted(settings, _):
         raise SystemError from KeyboardInterrupt()
 
     monkeypatch.setattr(plan.experiment(TOY), "run", interrupted)
@@ -188,6 +189,17 @@ def test_an_interrupt_inside_a_kernel_is_no_failed_run(trained, monkeypatch):
 def test_the_cache_computes_once(tmp_path):
     assert Cache(tmp_path).get({"a": 1, "b": 2}, lambda: torch.ones(2)).tolist() == [1, 1]
     assert Cache(tmp_path).get({"b": 2, "a": 1}, pytest.fail).tolist() == [1, 1]
+
+
+def test_a_cached_result_tells_every_run_that_builds_on_it_what_no_seed_fixes(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "default_device", lambda: torch.device("cuda"))
+    first, second, third = (Cache(tmp_path) for _ in range(3))
+    first.get("start", lambda: warnings.warn("scatter does not have a deterministic implementation", stacklevel=1))
+    second.get("apart", lambda: 0)
+    assert not second.unrepeatable
+    second.get("after", lambda: second.get("start", pytest.fail))
+    third.get("after", pytest.fail)
+    assert first.unrepeatable == second.unrepeatable == third.unrepeatable == {"scatter"}
 
 
 def test_a_format_1_record_opens_whole(tmp_path):

@@ -69,6 +69,8 @@ def test_a_lone_worker_does_the_training(tmp_path, monkeypatch):
     with LocalCluster(n_workers=1, threads_per_worker=1, local_directory=tmp_path, **LOOPBACK) as workers:
         records = run_grid(TOY, tmp_path, scheduler=workers.scheduler_address)
         assert {record.measurements["process"] for record in records} == {workers.workers[0].pid}
+    here = run_grid(TOY, tmp_path, jobs=1, device="cpu")
+    assert {record.measurements["process"] for record in here} == {os.getpid()}, "a worker may have had a GPU"
 
 
 def test_a_worker_with_other_code_does_not_train(tmp_path):

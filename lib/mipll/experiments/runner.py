@@ -56,8 +56,8 @@ def run_grid(
     """
     if getattr(plan.experiment(grid), "CPU_ONLY", False) or (grid.staged and stack == 1 and not device):
         device = "cpu"
-    device = device if scheduler else str(as_device(device))
-    store, commit, failures = Store(grid, results, device), provenance.commit(), {}
+    device = device if scheduler else str(as_device(device))  # if none is named, each remote worker chooses
+    store, commit, failures = Store(grid, results, device or "any"), provenance.commit(), {}
 
     def job(names: list[str]) -> Job:
         cache = store.folder(names[0]) / "cache"

@@ -47,7 +47,7 @@ def attempt(job: Job) -> Results:
     try:
         device = as_device(job.device)
         with _one_thread(), on_device(device), repeatably(device) as unrepeatable:
-            outcomes = _train(job)
+            outcomes = _train(job, Cache(job.cache, unrepeatable))
     except Exception as error:
         if isinstance(error, SystemError) and isinstance(error.__cause__, KeyboardInterrupt):
             raise error.__cause__ from None  # how Ctrl-C comes out of a compiled kernel
@@ -78,7 +78,7 @@ def attempt(job: Job) -> Results:
     }
 
 
-def _train(job: Job) -> list[Outcome]:
+def _train(job: Job, cache: Cache) -> list[Outcome]:
     if plan.code(job.grid, next(iter(job.runs.values())), provenance.library_code()) != job.code:
         raise ValueError("the source was edited since the grid began, or a worker has another version of it")
     module = plan.experiment(job.grid)
@@ -86,7 +86,7 @@ def _train(job: Job) -> list[Outcome]:
     if len(settings) > 1:
         return module.run_stacked(settings)
     torch.manual_seed(getattr(settings[0], "seed", 0))
-    return [module.run(settings[0], Cache(job.cache))]
+    return [module.run(settings[0], cache)]
 
 
 @contextmanager
