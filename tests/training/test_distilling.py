@@ -1,3 +1,4 @@
+import io
 import itertools
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from torch.testing import assert_close
 from mipll import Aggregate, Transition, tasks
 from mipll.datasets import LabelledImages, WeakSamples, draw
 from mipll.models import PerPosition
-from mipll.training import Schedule, distil, infer_labels, predict
+from mipll.training import Schedule, distil, infer_labels, predict, spread_labels
 
 TORN = WeakSamples(torch.zeros(2, 3), [[0, 1], [0, 1]], [2, 2], labels=[[0, -1], [1, -1]])
 NO_CYCLES = [
@@ -108,3 +109,14 @@ def test_bad_input_is_named(call, message):
     sigma = tasks.sum_of(2, classes=3)
     with pytest.raises(ValueError, match=message):
         call(reading_logits(sigma), WeakSamples(torch.zeros(2, 3), [[0, 1]], [2]), sigma)
+
+
+@pytest.mark.parametrize("progress", [False, True])
+def test_progress_turns_every_bar_on_or_off(progress, monkeypatch):
+    terminal, sigma = io.StringIO(), tasks.sum_of(2, classes=3)
+    terminal.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", terminal)
+    samples = WeakSamples(torch.eye(3), [[0, 1], [1, 2]], sigma.encode([1, 3]), labels=[[0, -1], [-1, -1]])
+    distil(reading_logits(sigma), reading_logits(sigma), samples, sigma, Schedule(epochs=1), progress=progress)
+    spread_labels(reading_logits(sigma), samples, sigma, progress=progress)
+    assert [bar in terminal.getvalue() for bar in ("labels", "training", "namings")] == [progress] * 3

@@ -60,7 +60,7 @@ def spread_labels(
     classes = sigma.classes if isinstance(sigma, Aggregate) else max(sigma.classes)
     if known.bincount(minlength=classes).min() >= _FEW:
         return
-    found = good_namings(model, samples, sigma, seed, pinned=True)
+    found = good_namings(model, samples, sigma, seed, pinned=True, progress=options.get("progress"))
     for network, (pool, namings, _) in zip(getattr(model, "networks", [model]), found, strict=True):
         schedule = Schedule(epochs=math.ceil(_SPREADING_STEPS / math.ceil(len(pool.rows) / 64)), learning_rate=0.002)
         soft = namings.mean(0)[pool.clusters].float()

@@ -53,7 +53,13 @@ class Namings(NamedTuple):
 
 
 def good_namings(
-    model: Any, samples: WeakSamples | BagSamples, sigma: Transition | Aggregate, seed: int, *, pinned: bool = False
+    model: Any,
+    samples: WeakSamples | BagSamples,
+    sigma: Transition | Aggregate,
+    seed: int,
+    *,
+    pinned: bool = False,
+    progress: bool | None = None,
 ) -> list[Namings]:
     """Name each classifier's clusters by EM, from the model's own naming and from random ones.
 
@@ -74,8 +80,8 @@ def good_namings(
         each = likelihood([values.requires_grad_() for values in logs])
         return each.detach(), logs, torch.autograd.grad(each.sum(), logs)
 
-    generator, fits = torch.Generator().manual_seed(seed), []
-    for attempt in tqdm(range(_NAMINGS), desc="namings", leave=False, disable=None):
+    generator, fits, hidden = torch.Generator().manual_seed(seed), [], None if progress is None else not progress
+    for attempt in tqdm(range(_NAMINGS), desc="namings", leave=False, disable=hidden):
         counts: Any = own
         if attempt:
             counts = [(3 * torch.randn(each.shape, generator=generator, dtype=each.dtype)).softmax(1) for each in own]

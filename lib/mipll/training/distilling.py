@@ -45,7 +45,7 @@ def distil(
     """
     check_model(student, samples, sigma, "student")
     if isinstance(teacher, nn.Module):
-        labels = infer_labels(teacher, samples, sigma, device=options.get("device"))
+        labels = infer_labels(teacher, samples, sigma, device=options.get("device"), progress=options.get("progress"))
     else:
         labels = [as_probabilities(each, name="the soft labels") for each in teacher]
     if [tuple(each.shape) for each in labels] != (shapes := [(len(samples.images), n) for n in class_counts(sigma)]):

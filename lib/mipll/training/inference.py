@@ -41,6 +41,7 @@ def infer_labels(
     doubt: float = 0.01,
     rounds: int = 30,
     device: torch.device | str | None = None,
+    progress: bool | None = None,
 ) -> list[Tensor]:
     """Return each classifier's P(label | the input, and all the weak labels), as [inputs of the pool, classes].
 
@@ -55,10 +56,12 @@ def infer_labels(
         doubt: The share of the prior that is uniform, since a network is too sure of the inputs that it has seen.
         rounds: The most passes over the samples. It stops once no probability moves by 0.001.
         device: Overrides the choice of device.
+        progress: Whether to show a bar. By default it is shown on a terminal.
     """
     if not 0 < doubt <= 1:
         raise ValueError(f"doubt must be above 0 and at most 1, not {doubt}")
     check_model(model, samples, sigma, "teacher")
+    check_samples(samples, sigma)
     device, counts, inputs = as_device(device), class_counts(sigma), len(samples.images)
     # The classifiers' beliefs lie one after another, so that an instance is one row of them.
     rows = samples.index.cpu() + inputs * torch.tensor(sigma.classifiers)
@@ -66,7 +69,8 @@ def infer_labels(
     parts = [part._replace(samples=part.samples.to(device)) for part in _parts(samples, rows, max(counts))]
     shared, rows, targets = len(rows.unique()) < rows.numel(), rows.to(device), samples.targets.to(device)
     messages = beliefs.new_zeros(*rows.shape, max(counts))
-    for _ in tqdm(range(as_count(rounds, "rounds") if shared else 1), desc="labels", leave=False, disable=None):
+    hidden = None if progress is None else not progress
+    for _ in tqdm(range(as_count(rounds, "rounds") if shared else 1), desc="labels", leave=False, disable=hidden):
         before = beliefs.softmax(1)
         for part, repeats in parts:
             said = _messages(beliefs[rows[part]] - messages[part], targets[part], sigma, repeats)
@@ -87,7 +91,6 @@ def check_model(model: Any, samples: Any, sigma: Any, role: str) -> None:
         raise ValueError(f"σ has {sigma.arity} positions, but the samples' index has {samples.index.shape[1]}")
     if (found := [predict(each, samples.images[:1]).shape[1] for each in model.networks]) != class_counts(sigma):
         raise ValueError(f"σ's classifiers have {class_counts(sigma)} classes, but the {role}'s give {found}")
-    check_samples(samples, sigma)
 
 
 def _priors(model: PerPosition, samples: WeakSamples, rows: Tensor, classes: int, doubt: float) -> Tensor:
