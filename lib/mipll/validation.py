@@ -1,5 +1,6 @@
 """Checks of the numbers that users pass in."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +16,11 @@ def as_count(value: Any, name: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def check_choice(name: Any, choices: Collection[str], kind: str) -> None:
+    if not isinstance(name, str) or name not in choices:
+        raise ValueError(f"there is no {kind} {name!r}. Choose from {', '.join(choices)}")
 
 
 def as_ratios(ratios: Any, classes: int | None = None, *, name: str = "ratios") -> Tensor:

@@ -1,8 +1,9 @@
 """Weakly labelled samples: M inputs and one target each, with no hidden label."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ class WeakSamples:
         return self.images
 
     def to(self, device: torch.device) -> "WeakSamples":
+        moved = copy.copy(self)  # `replace` would check the index again, and so stall a GPU
         names = ("images", "index", "targets", "labels")
-        return replace(self, **{name: held.to(device) for name in names if (held := getattr(self, name)) is not None})
+        moved.__dict__.update({name: held.to(device) for name in names if (held := getattr(self, name)) is not None})
+        return moved
 
     def batches(self, batch_size: int, generator: torch.Generator) -> Iterator[Any]:
         """Yield one epoch in random order, each step a `Batch` or a `LabelledBatch`."""
@@ -167,15 +170,19 @@ def draw(
     if data_classes is not None:
         for position, owner in enumerate(sigma.classifiers):
             shown[:, position] = np.asarray(data_classes[owner])[hidden[:, position]]
-    labels = as_integers(data.labels, "labels").cpu().numpy()
-    sizes = np.bincount(labels, minlength=shown.max() + 1)
-    if (lacking := shown[sizes[shown] == 0]).size:
-        raise ValueError(f"σ reads class {lacking[0]}, but the data has no image of it")
-    picks = np.argsort(labels, kind="stable")[(sizes.cumsum() - sizes)[shown] + random.integers(sizes[shown])]
+    picks = pick_rows(as_integers(data.labels, "labels").cpu().numpy(), shown, random)
     # The pool keeps the data's own order, so a row number says nothing about its label.
     used, index = np.unique(picks, return_inverse=True)
     pool = as_pool(data.images)[torch.from_numpy(used)]
     return WeakSamples(pool, torch.from_numpy(index.reshape(picks.shape)), targets), torch.from_numpy(hidden)
+
+
+def pick_rows(labels: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return, for each wanted class, a random row of `labels` that holds it."""
+    sizes = np.bincount(labels, minlength=wanted.max(initial=0) + 1)
+    if (lacking := wanted[sizes[wanted] == 0]).size:
+        raise ValueError(f"σ reads class {lacking[0]}, but the data has no image of it")
+    return np.argsort(labels, kind="stable")[(sizes.cumsum() - sizes)[wanted] + random.integers(sizes[wanted])]
 
 
 def _per_position(ratios: Any, sigma: Transition) -> list[np.ndarray]:

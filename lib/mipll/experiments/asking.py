@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from mipll.datasets import WeakSamples
-from mipll.experiments import own
 from mipll.experiments.benchmarks import data_checksum
 from mipll.experiments.cache import Cache
 from mipll.experiments.methods import BenchmarkRun, Training
@@ -15,10 +14,11 @@ from mipll.records import Outcome
 from mipll.training import Schedule, evaluate, suggest_labels
 from mipll.training.distilling import train_on_labels
 from mipll.transitions import Transition
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
-CHOICES = dict.fromkeys(("suggested", "random"))
+CHOICES = ("suggested", "random")
 _STEPS_ALONE = 1_000
 
 
@@ -42,7 +42,7 @@ class Settings(Training):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(CHOICES, self.choice, "choice")
+        check_choice(self.choice, CHOICES, "choice")
         if self.batch < 1 or self.labels < self.alone:
             raise ValueError("batch must be at least 1, and labels at least 0, or 1 if they are used alone")
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.records import Outcome
 from mipll.tasks.named import TASKS
 from mipll.theory.class_bounds import class_risk_certificate
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -21,7 +21,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(TASKS, self.task, "task")
+        check_choice(self.task, TASKS, "task")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:

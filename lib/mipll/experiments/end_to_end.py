@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from mipll import tasks
 from mipll.datasets import WeakSamples, draw, mnist
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.models import LeNet
@@ -15,6 +14,7 @@ from mipll.records import Outcome
 from mipll.tasks.named import TASKS
 from mipll.training import Schedule, SupervisedObjective, predict, train
 from mipll.transitions import Transition
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -29,7 +29,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(TASKS, self.new_task, "task")
+        check_choice(self.new_task, TASKS, "task")
 
 
 class _PairClassifier(nn.Module):

@@ -16,6 +16,7 @@ from mipll.models import ConvNet
 from mipll.records import Outcome, digest
 from mipll.tasks.formulas import MAX_LENGTH, SYMBOLS
 from mipll.training import Objective, Schedule, predict, train
+from mipll.training.evaluation import partial_accuracy, share_equal
 from mipll.training.objectives import cross_entropy
 from mipll.transitions import Transition
 
@@ -56,7 +57,7 @@ def run(settings: Settings, cache: Cache) -> Outcome:
 
     def evaluate(network: nn.Module) -> dict[str, Any]:
         predicted = predict(network, tested[0].images).argmax(1)
-        symbols = {} if settings.validation else {"accuracy": (predicted == tested[0].labels).double().mean()}
+        symbols = {} if settings.validation else {"accuracy": share_equal(predicted, tested[0].labels)}
         return score(predicted, *tested, sigmas) | symbols
 
     history = fit(data.symbols.train, rows, sigmas, settings, evaluate=evaluate)
@@ -86,15 +87,10 @@ def score(
     predicted: Tensor, symbols: LabelledImages, formulas: Tensor, sigmas: dict[int, Transition]
 ) -> dict[str, Any]:
     """Return how often the images' predicted labels give a formula's value. Symbols that form no formula are wrong."""
-    right = {
-        index.shape[1]: sigmas[index.shape[1]].apply(predicted[index])
-        == sigmas[index.shape[1]].apply(symbols.labels[index])
-        for index in _by_length(formulas)
-    }
-    return {
-        "partial_accuracy": torch.cat(list(right.values())).double().mean().item(),
-        "by_length": {length: each.double().mean().item() for length, each in right.items()},
-    }
+    parts = {index.shape[1]: index for index in _by_length(formulas)}
+    shares = {size: partial_accuracy(predicted[at], symbols.labels[at], sigmas[size]) for size, at in parts.items()}
+    overall = sum(shares[size] * len(index) for size, index in parts.items()) / len(formulas)
+    return {"partial_accuracy": overall, "by_length": shares}
 
 
 def _by_length(formulas: Tensor) -> list[Tensor]:

@@ -20,7 +20,7 @@ from mipll.models.backbones import TEXT_BACKBONE
 from mipll.records import Outcome
 from mipll.tasks.kinship import RELATIONS
 from mipll.training import Schedule, train
-from mipll.validation import as_count
+from mipll.validation import as_count, check_choice
 
 SYSTEMS = {
     "datalog": (passages.chain, ThroughRules),
@@ -52,8 +52,7 @@ class Settings(Schedule):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, choices in (("system", SYSTEMS), ("split", ("validation", "test"))):
-            if getattr(self, name) not in choices:
-                raise ValueError(f"there is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}")
+            check_choice(getattr(self, name), choices, name)
         as_count(self.layers, "layers")
         as_count(self.width, "width")
 

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from mipll.files import project_root
+from mipll.validation import check_choice
 
 FOLDER = "own"  # the one place outside lib/ that DVC watches
 _REFERENCE = re.compile(r"(.+\.py)(?::(\w+))?")
@@ -45,8 +46,7 @@ def resolve(choice: Choice, built_in: Callable[[str], Callable[..., Any]] | None
 
 def one_of(table: Mapping[str, Item], name: Any, kind: str) -> Item:
     """Return the entry of a table that a setting names."""
-    if not isinstance(name, str) or name not in table:
-        raise ValueError(f"there is no {kind} {name!r}. Choose from {', '.join(table)}")
+    check_choice(name, table, kind)
     return table[name]
 
 

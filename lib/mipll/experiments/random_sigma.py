@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from mipll import tasks
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.records import Outcome
 from mipll.tasks.noise import candidate_sets, nearby_noise, parity_sets
 from mipll.theory.ambiguity import ambiguity_degree
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -42,7 +42,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(NOISES, self.noise, "noise")
+        check_choice(self.noise, NOISES, "noise")
         if not self.likelihood and self.noise in ("candidates", "parity"):
             raise ValueError("a set of candidates is no sum, so it needs the likelihood")
 

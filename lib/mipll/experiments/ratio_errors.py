@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import torch
 
 from mipll.datasets import imbalanced_ratios
-from mipll.experiments import own
 from mipll.experiments.benchmarks import SIGMAS
 from mipll.experiments.cache import Cache
 from mipll.mitigation import estimate_ratios
 from mipll.records import NO_DATA, Outcome
 from mipll.transitions import Transition
 from mipll.transitions.positions import ratios_by_position
+from mipll.validation import check_choice
 
 CPU_ONLY = True
 TASKS = {
@@ -35,7 +35,7 @@ class Settings:
     starts: int = 16
 
     def __post_init__(self) -> None:
-        own.one_of(TASKS, self.task, "task")
+        check_choice(self.task, TASKS, "task")
 
 
 def data_checksum(settings: Settings) -> str:

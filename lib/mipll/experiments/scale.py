@@ -9,16 +9,16 @@ import torch
 
 from mipll import tasks
 from mipll.datasets import LabelledImages, WeakSamples, mnist, random_affine
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import TEST_SEED, MnistRun, Sizes, data_checksum
 from mipll.experiments.pooling import train_pooled
 from mipll.models import ConvNet, PerPosition
 from mipll.records import Outcome
 from mipll.training import Schedule, SupervisedObjective, WeakObjective, distil, infer_labels, predict
-from mipll.training.evaluation import partial_accuracy
+from mipll.training.evaluation import partial_accuracy, share_equal
 from mipll.training.recipe import strong_affine
 from mipll.transitions import Transition
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -55,7 +55,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(TASKS, self.task, "task")
+        check_choice(self.task, TASKS, "task")
         for epochs in self.student_epochs:
             replace(STUDENT, epochs=epochs)
         if self.pooled_step and (self.task != "sum" or self.supervised):
@@ -123,7 +123,7 @@ def _student(one: MnistRun, samples: WeakSamples, settings: Settings) -> dict[st
     return {
         "seconds": seconds,
         "labels": passes,
-        "accuracy": (predicted == one.test.labels).double().mean(),
+        "accuracy": share_equal(predicted, one.test.labels),
         "results": _results(predicted, one.test, settings),
     }
 
@@ -131,10 +131,11 @@ def _student(one: MnistRun, samples: WeakSamples, settings: Settings) -> dict[st
 def _inferred(model: PerPosition, samples: WeakSamples, sigma: Transition) -> tuple[list[torch.Tensor], dict[str, Any]]:
     """Return soft labels, the share of the targets that they have `explained`, and for the record the share `right`."""
     labels = infer_labels(model, samples, sigma)
-    likeliest, truth = labels[0].argmax(1), mnist.load().train.labels
-    explained = (sigma.apply(likeliest[samples.index]) == samples.targets).view(len(samples), -1).all(1)
-    right = (likeliest == truth)[samples.index.unique()]
-    return labels, {"right": right.double().mean().item(), "explained": explained.double().mean().item()}
+    likeliest, used = labels[0].argmax(1), samples.index.unique()
+    return labels, {
+        "right": share_equal(likeliest[used], mnist.load().train.labels[used]),
+        "explained": share_equal(sigma.apply(likeliest[samples.index]), samples.targets),
+    }
 
 
 def _results(predicted: torch.Tensor, test: LabelledImages, settings: Settings) -> list[dict[str, Any]]:

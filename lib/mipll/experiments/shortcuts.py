@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mipll import tasks
-from mipll.experiments import own
 from mipll.experiments.asking import CHOICES, ask
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
@@ -12,6 +11,7 @@ from mipll.mitigation import oversampling_weights
 from mipll.records import Outcome
 from mipll.training import spread_labels
 from mipll.transitions import Transition
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -31,7 +31,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(CHOICES, self.choice, "choice")
+        check_choice(self.choice, CHOICES, "choice")
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.losses.unbiased import unbiased_loss
@@ -11,6 +10,7 @@ from mipll.records import Outcome
 from mipll.tasks.reductions import EXAMPLES
 from mipll.theory.matrices import position_matrix
 from mipll.training import WeakObjective
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -24,7 +24,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(EXAMPLES, self.task, "task")
+        check_choice(self.task, EXAMPLES, "task")
         if self.loss not in ("semantic", "unbiased"):
             raise ValueError(f"loss must be semantic or unbiased, not {self.loss!r}")
 

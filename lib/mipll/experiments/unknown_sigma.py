@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mipll.experiments import own
 from mipll.experiments.cache import Cache
 from mipll.experiments.mnist_run import MnistRun, Sizes, data_checksum
 from mipll.models.unknowns import WithUnknowns
 from mipll.records import Outcome
 from mipll.tasks import families
 from mipll.training import WeakObjective, train
+from mipll.validation import check_choice
 
 __all__ = ["Settings", "data_checksum", "run"]
 
@@ -33,7 +33,7 @@ class Settings(Sizes):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own.one_of(WEIGHTS, self.family, "family")
+        check_choice(self.family, WEIGHTS, "family")
         if self.family == "clause" and self.arity < LITERALS:
             raise ValueError(f"a clause has {LITERALS} literals, so arity cannot be {self.arity}")
 

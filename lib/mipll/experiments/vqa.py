@@ -23,7 +23,7 @@ from mipll.experiments.answering.transformer import CrossModalTransformer
 from mipll.experiments.cache import Cache
 from mipll.records import Outcome
 from mipll.training import Schedule, train
-from mipll.validation import as_count
+from mipll.validation import as_count, check_choice
 from mipll.vqa import Facts, Knowledge, Query, problog_text
 
 CHOICES = {
@@ -69,8 +69,7 @@ class Settings(Schedule):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"there is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}")
+            check_choice(getattr(self, name), choices, name)
         for name in ("scenes", "training_queries", "test_queries", "width", "top_k"):
             as_count(getattr(self, name), name)
         if self.label_epochs and self.system != "datalog":

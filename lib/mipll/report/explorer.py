@@ -17,7 +17,7 @@ from mipll.report.figures import diagnosis
 from mipll.report.outputs import PUBLISH
 from mipll.tasks.named import TASKS
 from mipll.transitions import Transition
-from mipll.validation import as_count
+from mipll.validation import as_count, check_choice
 
 Own = Callable[..., Any] | Transition
 
@@ -43,8 +43,8 @@ class View(NamedTuple):
 @lru_cache(maxsize=64)
 def view(name: str, arity: int, weights: tuple[float, ...], partial_risk: float, own: Own | None = None) -> View:
     """Draw a σ of `TASKS`, or else your `own`, on classes whose ratios are in proportion to `weights`."""
-    if own is None and name not in TASKS:
-        raise ValueError(f"there is no σ {name!r}. Choose from {', '.join(TASKS)}")
+    if own is None:
+        check_choice(name, TASKS, "σ")
     if min(weights) < 0 or not sum(weights) > 0:
         raise ValueError("give at least one class a weight above 0, and none a negative one")
     if own is None:
@@ -87,8 +87,7 @@ class Explorer:
             import ipywidgets as widgets
 
         self._own = dict(own or {})
-        if name not in (names := [*(TASKS | self._own)]):
-            raise ValueError(f"there is no σ {name!r}. Choose from {', '.join(names)}")
+        check_choice(name, names := [*(TASKS | self._own)], "σ")
         # A slider would silently move a value that lies past its ends.
         fixed = [each for each in self._own.values() if isinstance(each, Transition)]
         most_arity = max(MAX_ARITY, as_count(arity, "arity"), *(each.arity for each in fixed))

@@ -48,7 +48,7 @@ def evaluate(
     results, targets = sigma.apply(predicted), samples.targets.cpu()
     if targets.is_floating_point() or targets.shape != results.shape:
         raise ValueError("without hidden labels, evaluate needs one exact target for each sample")
-    return {"partial_accuracy": (results == targets).view(len(results), -1).all(1).double().mean().item()}
+    return {"partial_accuracy": share_equal(results, targets)}
 
 
 def predicted_labels(model: PerPosition, samples: WeakSamples, sigma: Transition) -> Tensor:
@@ -70,7 +70,12 @@ def score(predicted: Tensor, hidden: Tensor, sigma: Transition) -> dict[str, Any
 
 def partial_accuracy(predicted: Tensor, hidden: Tensor, sigma: Transition) -> float:
     """Return the share of samples on which the predicted labels give the right σ."""
-    return (sigma.apply(predicted) == sigma.apply(hidden)).view(len(hidden), -1).all(1).double().mean().item()
+    return share_equal(sigma.apply(predicted), sigma.apply(hidden))
+
+
+def share_equal(results: Tensor, targets: Tensor) -> float:
+    """Return the share of samples whose result is their target, in every part if it has several."""
+    return (results == targets).view(len(results), -1).all(1).double().mean().item()
 
 
 def class_scores(predicted: Tensor, labels: Tensor, classes: int) -> dict[str, Any]:

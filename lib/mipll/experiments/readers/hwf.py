@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mipll.datasets.labelled import Dataset, LabelledImages
 from mipll.datasets.sources import DataError, check_sha256, data_folder
+from mipll.datasets.weak import pick_rows
 from mipll.tasks.formulas import MAX_LENGTH, SYMBOLS
 
 __all__ = ["load", "load_formulas"]
@@ -116,7 +117,6 @@ def _split_distinct(*arrays: np.ndarray) -> list[np.ndarray]:
 
 def _rewritten(formulas: np.ndarray, old_labels: np.ndarray, new_labels: np.ndarray) -> np.ndarray:
     """Give each symbol a random image of its class from another pool, and drop a formula that it cannot write."""
-    sizes, symbols = np.bincount(new_labels, minlength=len(SYMBOLS)), old_labels[formulas]
-    kept = ((sizes[symbols] > 0) | (formulas < 0)).all(1)
-    picks = (sizes.cumsum() - sizes)[symbols] + np.random.default_rng(0).integers(sizes[symbols].clip(min=1))
-    return np.where(formulas < 0, -1, new_labels.argsort(kind="stable").take(picks, mode="clip"))[kept]
+    symbols = np.where(formulas < 0, new_labels[0], old_labels[formulas])  # padding gets a class that is there
+    kept = np.isin(symbols, new_labels).all(1)
+    return np.where(formulas[kept] < 0, -1, pick_rows(new_labels, symbols[kept], np.random.default_rng(0)))

@@ -14,6 +14,7 @@ from scipy.sparse import issparse
 
 from mipll.datasets.sources import DataError, check_sha256, data_folder, fetch, fetch_wheel, own_folder
 from mipll.files import replacing
+from mipll.validation import check_choice
 
 __all__ = ["BAGS", "CANDIDATES", "REVIEWS", "SENTIMENTS", "WeakTable", "checksum", "load"]
 
@@ -170,8 +171,7 @@ def _reviews(name: str, texts: list[str]) -> WeakTable:
 
 
 def _contents(name: str) -> tuple[bytes, ...]:
-    if name not in FILES:
-        raise ValueError(f"there is no data set {name!r}. Choose from {', '.join(FILES)}")
+    check_choice(name, FILES, "data set")
     return tuple(_content(*file) for file in FILES[name])
 
 
