@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +16,7 @@ import torch
 import yaml
 
 from mipll.datasets import data_folder, mnist
-from mipll.experiments import cache, plan, provenance, runner
+from mipll.experiments import cache, command, plan, provenance, runner
 from mipll.experiments.cache import Cache
 from mipll.experiments.runner import GridError, run_grid
 from mipll.grids import Grid, load_grids
@@ -43,7 +44,7 @@ def test_only_new_settings_or_new_code_train_again(trained, tmp_path, monkeypatc
     assert trained(replace(TOY, settings={"scale": 1.0})) == []
     assert trained(replace(TOY, vary={"seed": [2, 3]})) == [3]
     assert {record.settings["seed"] for record in read_folder(tmp_path / "records/toy").values()} == {2, 3}
-    assert trained(TOY, rerun=True) == [0, 1, 2]
+    assert trained(TOY, since=time.time()) == [0, 1, 2]
     monkeypatch.setattr(provenance, "library_code", lambda: "edited")
     assert trained(TOY) == [0, 1, 2]
 
@@ -54,6 +55,29 @@ def test_a_full_tier_record_counts_as_done_whatever_the_code(trained, monkeypatc
     monkeypatch.setattr(provenance, "library_code", lambda: "edited")
     assert trained(replace(full, vary={"seed": [0]})) == []
     assert trained(full) == []
+
+
+@pytest.mark.parametrize("tier", ["core", "full"])
+def test_a_rerun_that_stopped_goes_on_and_the_next_one_starts_over(tier, tmp_path, monkeypatch):
+    grid, log = {"experiment": TOY.experiment, "tier": tier}, tmp_path / "log"
+    grids = {"first": grid | {"vary": {"seed": [0]}}, "second": grid | {"vary": {"seed": [1, 2]}}}
+    (tmp_path / "params.yaml").write_text(yaml.dump(grids))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOY_LOG", str(log))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def trained(*options, fails=""):
+        log.write_text("")
+        monkeypatch.setenv("TOY_FAILS", fails)
+        with pytest.raises(SystemExit, match="1 of 2 runs") if fails else nullcontext():
+            command.run(command.parser("mipll.experiments", None).parse_args(["--jobs", "1", *options]))
+        assert len(list(tmp_path.glob("results/records/*/*.json"))) == 3
+        return log.read_text().split()
+
+    assert trained() == trained("--rerun", fails="2") == ["0", "1", "2"]
+    assert trained("--rerun") == ["2"]
+    assert trained() == []
+    assert trained("--rerun") == ["0", "1", "2"]
 
 
 def test_one_failed_run_does_not_lose_the_others(trained, monkeypatch):

@@ -12,6 +12,7 @@ from pathlib import Path
 from mipll.experiments.runner import GridError, run_grid
 from mipll.files import project_root, write_text
 from mipll.grids import TIERS, Grid, load_grids
+from mipll.records import digest
 
 
 def parser(module: str, description: str | None) -> argparse.ArgumentParser:
@@ -38,7 +39,14 @@ def run(arguments: argparse.Namespace) -> list[Grid]:
     try:
         grids = _chosen(arguments.params, arguments.grids, arguments.tier)
         deadline = time.time() + 60 * arguments.minutes
-        failures = [failure for grid in grids if (failure := _run(grid, arguments, deadline))]
+        # A rerun leaves a marker until it is complete, so that the same command goes on instead of starting over.
+        marker = project_root() / "results" / "store" / f"{digest([grid.name for grid in grids])}.rerun"
+        if arguments.rerun and not marker.is_file():
+            write_text(marker, "".join(f"{grid.name}\n" for grid in grids))
+        since = marker.stat().st_mtime if arguments.rerun else None
+        failures = [failure for grid in grids if (failure := _run(grid, arguments, deadline, since))]
+        if arguments.rerun and not failures:
+            marker.unlink()
     except (ValueError, ImportError, OSError) as error:
         failures = [str(error)]
     except KeyboardInterrupt:
@@ -56,12 +64,12 @@ def _chosen(params: Path, patterns: list[str], tier: str | None) -> list[Grid]:
     return [grid for name, grid in grids.items() if any(fnmatch(name, pattern) for pattern in patterns)]
 
 
-def _run(grid: Grid, arguments: argparse.Namespace, deadline: float) -> str | None:
+def _run(grid: Grid, arguments: argparse.Namespace, deadline: float, since: float | None) -> str | None:
     """Return why a grid failed, if it did, so that missing data for one does not stop the others."""
     results = project_root() / "results"
-    options = {name: getattr(arguments, name) for name in ("jobs", "rerun", "stack", "scheduler", "device")}
+    options = {name: getattr(arguments, name) for name in ("jobs", "stack", "scheduler", "device")}
     try:
-        records = run_grid(grid, results, deadline=deadline, **options)
+        records = run_grid(grid, results, deadline=deadline, since=since, **options)
     except GridError as error:
         return str(error)
     # Git ignores the stamp, so DVC retrains on a fresh clone instead of trusting the committed records.

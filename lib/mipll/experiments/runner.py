@@ -1,7 +1,6 @@
 """Runs a grid in parallel, and goes on where an interrupted one stopped."""
 
 import math
-import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Generator
@@ -32,7 +31,7 @@ def run_grid(
     results: Path,
     *,
     jobs: int | None = None,
-    rerun: bool = False,
+    since: float | None = None,
     stack: int = 1,
     scheduler: str | None = None,
     device: str | None = None,
@@ -47,7 +46,7 @@ def run_grid(
         grid: What to run.
         results: The folder that holds records/ and store/.
         jobs: One-thread processes. By default one per core, and on a GPU at most one for each 8 GB of its memory.
-        rerun: Train again what is already stored or recorded.
+        since: Train again what was stored or recorded by this time, in seconds since 1970.
         stack: Train up to this many runs as one model, where the experiment can.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
         device: By default CUDA if there is one, but the CPU for a stage of the pipeline that is not stacked. An
@@ -79,9 +78,9 @@ def run_grid(
                     tqdm.write(f"The run with {store.runs[name]} failed:\n{result}", file=sys.stderr)
                 yield name, result if isinstance(result, Record) else None
 
-    for folder in set(map(store.folder, store.runs)) if rerun else ():
-        shutil.rmtree(folder / "cache", ignore_errors=True)
-    done = {} if rerun else store.done(lambda name: dict(train([[name]])).get(name))
+    if since is not None:
+        store.forget(since)
+    done = store.done(lambda name: dict(train([[name]])).get(name))
     pending = _stacks(store, [name for name in store.runs if name not in done], as_count(stack, "stack"))
     with closing(train(pending)) as trained:
         for name, record in tqdm(trained, grid.name, len(store.runs), initial=len(done), unit="run"):

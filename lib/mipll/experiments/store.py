@@ -23,7 +23,7 @@ class Store:
             self._environment += f".{kind}"
         library = provenance.library_code()
         self.codes = {name: plan.code(grid, settings, library) for name, settings in self.runs.items()}
-        self._defaults = plan.defaults(grid)
+        self._defaults, self._trusts_records = plan.defaults(grid), True
         stored = read_folder(self.records).items() if grid.tier == "full" else ()
         # Completing the settings again lets a record outlive the addition of a setting with a default.
         self._recorded = {
@@ -38,6 +38,14 @@ class Store:
         experiment = Path(self.grid.experiment).name.removesuffix(".py")
         return self.results / "store" / experiment / f"{self.codes[name]}.{self._environment}"
 
+    def forget(self, since: float) -> None:
+        """Drop the runs and the shared work from up to this time. A committed record stays until a run replaces it."""
+        shared = {path for folder in set(map(self.folder, self.runs)) for path in folder.glob("cache/*.pt")}
+        for path in (*shared, *(self.folder(name) / f"{name}.json" for name in self.runs)):
+            if path.is_file() and path.stat().st_mtime <= since:
+                path.unlink()
+        self._trusts_records = False
+
     def done(self, train: Callable[[str], Record | None]) -> dict[str, Record]:
         """Return the runs that need no training.
 
@@ -46,7 +54,7 @@ class Store:
         found = {
             name: Record.read(path) for name in self.runs if (path := self.folder(name) / f"{name}.json").is_file()
         }
-        for name, (_, record) in self._recorded.items():
+        for name, (_, record) in self._recorded.items() if self._trusts_records else ():
             if record.code.partition("-")[2] == self.codes[name].partition("-")[2]:
                 found[name] = record
         found = {name: replace(record, tier=self.grid.tier) for name, record in found.items()}
