@@ -23,7 +23,7 @@ def test_the_committed_pages_are_current_and_hold_every_claim(rendered):
 def test_every_link_leads_to_a_page_or_a_picture(rendered):
     for path, page in rendered.items():
         for link in re.findall('(?:href|src)="(?!#|data:|http)(.*?)"', page):
-            assert link.endswith((".html", ".png")) and (path.parent / link).is_file(), (path.name, link)
+            assert link.endswith((".html", ".png", ".css")) and (path.parent / link).is_file(), (path.name, link)
 
 
 def test_the_report_shows_no_markup_or_identifier(rendered):

@@ -44,8 +44,9 @@ def render(root: Path) -> dict[Path, str]:
         **_tables(),
     )
     page = templates.get_template("notebook.html")
-    return {results / "report.html": report} | {
-        results / "pages" / f"{name}.html": page.render(title=titles[name], blocks=blocks, code_style=pages.CODE_STYLE)
+    style = templates.get_template("page.css").render() + "\n" + pages.CODE_STYLE
+    return {results / "report.html": report, results / "pages" / "style.css": style} | {
+        results / "pages" / f"{name}.html": page.render(title=titles[name], blocks=blocks)
         for name, blocks in notebooks.items()
     }
 
