@@ -57,6 +57,8 @@ PAST_A_LIMIT = {
     "an endless recursion": "n(0). n(Y) :- n(X), Y is X + 1. query(n(_)).",
     "9,000,000 matches": "n(X) :- between(1, 3000, X). p(X, Y) :- n(X), n(Y). query(p(_, _)).",
     "60,000 probabilistic facts": "0.5::a(X) :- between(1, 60000, X). p :- a(_). query(p).",
+    "all pairs of a chain of 2,000": "0.9::e(X, Y) :- between(1, 2000, X), Y is X + 1. "
+    "p(X, Y) :- e(X, Y). p(X, Y) :- p(X, Z), e(Z, Y). query(p(_, _)).",
     "a body of 100,000 literals": "p :- " + "q, " * 100_000 + "q.",
     "all paths of the complete graph on 9": "n(X) :- between(1, 9, X). 0.5::e(X, Y) :- n(X), n(Y). "
     "p(1). p(Y) :- p(X), e(X, Y). query(p(9)).",
@@ -174,13 +176,16 @@ def parsing() -> Iterator[Row]:
         return timed(lambda: repr(build()), PATIENCE)[1]
 
     facts = [("edge", f"n{i}", i % 1000) for i in range(FACTS)]
-    for name, prefix, given in (
-        ("certain", "", {"facts": facts}),
-        ("probabilistic", "0.5::", {"independent": dict.fromkeys(facts, 0.5)}),
+    quoted, pairs = [(name, f"O'Hare {a}", b) for name, a, b in facts], zip(facts[::2], facts[1::2], strict=True)
+    for name, form, written, given in (
+        ("certain facts", "{}.", facts, {"facts": facts}),
+        ("facts with quotes", "{}.", quoted, {"facts": quoted}),
+        ("probabilistic facts", "0.5::{}.", facts, {"independent": dict.fromkeys(facts, 0.5)}),
+        ("facts in choices", "1/2::{}; 1/2::{}.", facts, {"choices": [dict.fromkeys(pair, 0.5) for pair in pairs]}),
     ):
-        text = "\n".join(f"{prefix}{format_fact(fact)}." for fact in facts)
+        text = (f"{form}\n" * (FACTS // form.count("{}"))).format(*map(format_fact, written))
         parsed, extended = seconds(partial(Program.parse, text)), seconds(partial(Program().extend, **given))
-        yield "parsing", f"{FACTS:,} {name} facts", parsed, "extend", extended
+        yield "parsing", f"{FACTS:,} {name}", parsed, "extend", extended
 
 
 def formulas(seed: int, variables: int = 20) -> Iterator[Row]:

@@ -141,13 +141,29 @@ def test_a_ground_cycle_through_negation_shows_its_rule():
         Program.parse("move(a, b). move(b, a).\nwin(X) :- move(X, Y), \\+win(Y).").query("win(a)")
 
 
-@pytest.mark.parametrize("fact", ["p(a, -3,'b c', 'x,y', '', b_1)", "p", "p(007)", "mod(is)", "querying(é)"])
-@pytest.mark.parametrize("probability", ["", "0.25::", ".5 :: ", "1::", "2.5e-3::"])
+@pytest.mark.parametrize(
+    "fact",
+    ["p(a, -3,'b c', 'x,y', '', b_1)", "p", "p(007)", "mod(is)", "querying(é)", r"p('O''Hare', 'a\\\'b\n', '; .')"],
+)
+@pytest.mark.parametrize(
+    "probability", ["", "0.25::", ".5 :: ", "1::", "2.5e-3::", "1/6::", "3 / 30 ::", "0.2::q(1); 1/4::r ;\n.5::"]
+)
 def test_a_plain_fact_reads_as_it_does_by_the_whole_grammar(fact, probability):
     goal = f"{fact}."
     quick, slow = (Program.parse(f"a.{chr(10)}{probability}{fact}{end} b.") for end in (".", " :- true."))
     assert (quick.inputs, quick.query(goal)) == (slow.inputs, slow.query(goal))
     assert all(quick.query(goal).values())
+
+
+@pytest.mark.parametrize("faulty", ["7/6::a", "2::a", "0.7::a;\n 0.4::b(1)", "1/0::a", "a; 0.5::b", "0.5::a; b"])
+def test_a_faulty_plain_fact_is_named_with_its_line(faulty):
+    with pytest.raises(DatalogError, match=r"^line 3: .*probabilit"):
+        Program.parse(f"p(1). % 0.5::x; y.\n0.5::q;0.5::r.\n{faulty}. p(2).")
+
+
+def test_a_plain_choice_holds_at_most_one_member():
+    program = Program.parse("1/4::c(a); 1/2::c(b). 1/2::c(d). both :- c(a), c(b). apart :- c(a), c(d).")
+    assert program.query("both", "apart") == {"both": 0, "apart": 0.125}
 
 
 def test_lines_are_counted_through_plain_facts():

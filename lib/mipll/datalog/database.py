@@ -129,8 +129,11 @@ class _Additions:
             if isinstance(clause, Clause):
                 self._add(clause)
                 continue
-            for fact, probability in clause.facts:
-                self.store(fact, None if probability is None else (self._choice([fact], [probability]), 0))
+            for statement in clause.statements:
+                if isinstance(statement, list):
+                    self.choose(statement)
+                else:
+                    self.store(statement, None)
 
     def _add(self, clause: Clause) -> None:
         heads, probabilities, bodies, text = clause

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from mipll.datalog.bindings import ordered, shared_variables
 from mipll.datalog.errors import at_line
 from mipll.datalog.literals import FAIL, PASS, read_atom, read_literal, read_probability, read_term, refusal
+from mipll.datalog.plain_facts import PlainFacts, check_probabilities
 from mipll.datalog.syntax import (
     HIDDEN,
-    SUM_TOLERANCE,
     Atom,
     Literal,
     Operation,
@@ -21,7 +21,7 @@ from mipll.datalog.syntax import (
     Variable,
     variables,
 )
-from mipll.datalog.terms import PlainFacts, Tree, check_length, parse_clauses, parse_goal
+from mipll.datalog.terms import Tree, check_length, parse_clauses, parse_goal
 
 MAX_ALTERNATIVES = 1000
 Body = tuple[Literal, ...]
@@ -124,10 +124,7 @@ class _Reader:
         if not all(member.is_operator("::") for member in members):
             raise at_line(line, f"every head of the choice `{source}` needs a probability, as in 0.5::a; 0.5::b")
         probabilities = tuple(read_probability(member.children[0]) for member in members)
-        if outside := [probability for probability in probabilities if not 0 <= probability <= 1]:
-            raise at_line(line, f"the probability {outside[0]:g} in `{source}` is not between 0 and 1")
-        if (total := sum(probabilities)) > 1 + SUM_TOLERANCE:
-            raise at_line(line, f"the probabilities of the choice `{source}` sum to {total:g}, more than 1")
+        check_probabilities(probabilities, source, line)
         return tuple(read_atom(member.children[1]) for member in members), probabilities
 
     def _bodies(self, tree: Tree) -> list[Body]:

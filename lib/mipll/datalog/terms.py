@@ -9,20 +9,11 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 from lark.lexer import PatternRE, TerminalDef
 
 from mipll.datalog.errors import DatalogError, at_line
-from mipll.datalog.syntax import Fact
+from mipll.datalog.plain_facts import PATTERN, PlainFacts, read_facts, unescaped
 
 MAX_NESTING = 100
 MAX_DIGITS = 1000
 MAX_BODY = 1000
-_CONSTANT = re.compile(r"(-?[0-9]{1,100})|([a-z]\w*)|'([^'\\\n]*)'")
-_ARGUMENT = r" *(?:-?[0-9]{1,100}|[a-z]\w*|'[^'\\\n]*') *"
-_PLAIN_FACT = re.compile(
-    r"(?:(0?\.[0-9]+|[0-9](?:\.[0-9]+)?[eE]-0*[1-9][0-9]*|1(?:\.0+)?) *:: *)?"
-    r"(?!(?:query|evidence|true|fail|false|between|not)\b)"
-    rf"([a-z]\w*)(?:\(({_ARGUMENT}(?:,{_ARGUMENT})*)\))?\.\s*(?:%[^\n]*\s*)*"
-)
-_ESCAPE = re.compile(r"''|\\.")
-_UNESCAPED = {"''": "'", "\\'": "'", '\\"': '"', "\\\\": "\\", "\\n": "\n", "\\t": "\t"}
 _SYNONYMS = {"<-": ":-", "not": "\\+"}
 
 
@@ -38,12 +29,6 @@ class Tree(NamedTuple):
 
     def is_operator(self, operator: str) -> bool:
         return self.kind == "operator" and self.value == operator
-
-
-class PlainFacts(NamedTuple):
-    """A run of ground facts, each with its probability if it has one."""
-
-    facts: list[tuple[Fact, float | None]]
 
 
 def parse_clauses(text: str) -> list[PlainFacts | tuple[Tree, str]]:
@@ -87,7 +72,7 @@ def _parser() -> Lark:
 
 def _set_facts(terminal: TerminalDef) -> None:
     if terminal.name == "FACTS":
-        terminal.pattern = PatternRE(f"(?:{_PLAIN_FACT.pattern}){{1,1000}}")
+        terminal.pattern = PatternRE(PATTERN)
 
 
 @v_args(inline=True)
@@ -95,9 +80,8 @@ class _Builder(Transformer):
     def program(self, *clauses: tuple[Tree, int]) -> tuple[tuple[Tree, int], ...]:
         return clauses
 
-    def facts(self, token: Token) -> PlainFacts:
-        found = _PLAIN_FACT.findall(token)
-        return PlainFacts([((name, *_constants(text)), float(p) if p else None) for p, name, text in found])
+    def facts(self, token: Any) -> PlainFacts:
+        return read_facts(token, token.line)
 
     def clause(self, tree: Tree, end: Any) -> tuple[Tree, int]:
         return tree, end.end_pos
@@ -161,14 +145,8 @@ def _branch(kind: str, value: str, line: int, start: int, children: tuple[Tree, 
     return Tree(kind, value, line, start, children, depth)
 
 
-def _constants(text: str) -> list[str | int]:
-    if text and "'" not in text:  # the usual case, in half the time
-        return [int(word) if word < "a" else word for word in text.replace(" ", "").split(",")]
-    return [int(number) if number else name or quoted for number, name, quoted in _CONSTANT.findall(text)]
-
-
 def _unquote(token: Any) -> str:
     try:
-        return _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], token[1:-1])
+        return unescaped(token[1:-1])
     except KeyError as error:
         raise at_line(token.line, f"the escape {error.args[0]} in {token} is not supported") from None
