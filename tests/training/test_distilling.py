@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from mipll import Aggregate, Transition, tasks
 from mipll.datasets import LabelledImages, WeakSamples, draw
-from mipll.models import PerPosition
+from mipll.models import ConvNet, PerPosition
 from mipll.training import Schedule, distil, infer_labels, predict, spread_labels
 
 TORN = WeakSamples(torch.zeros(2, 3), [[0, 1], [0, 1]], [2, 2], labels=[[0, -1], [1, -1]])
@@ -120,3 +120,10 @@ def test_progress_turns_every_bar_on_or_off(progress, monkeypatch):
     distil(reading_logits(sigma), reading_logits(sigma), samples, sigma, Schedule(epochs=1), progress=progress)
     spread_labels(reading_logits(sigma), samples, sigma, progress=progress)
     assert [bar in terminal.getvalue() for bar in ("labels", "training", "namings")] == [progress] * 3
+
+
+def test_a_convnet_learns_from_a_batch_of_one_small_image():
+    sigma, images = tasks.sum_of(1, classes=3), torch.rand(1, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+    student, samples = PerPosition(sigma, [ConvNet(3, width=4)]), WeakSamples(images, [[0]], sigma.encode([2]))
+    distil(student, [torch.eye(3)[2:]], samples, sigma, Schedule(epochs=100, learning_rate=0.02))
+    assert predict(student.networks[0], images).softmax(1)[0, 2] > 0.9

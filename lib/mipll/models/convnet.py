@@ -31,9 +31,17 @@ class ConvNet(nn.Module):
 def _stage(before: int, width: int, stride: int = 1) -> nn.Module:
     return nn.Sequential(
         nn.Conv2d(before, width, 2 * stride + 1, stride, padding=stride, bias=False),
-        *(nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(width), nn.ReLU(inplace=True)),
-        *(nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)),
+        *(nn.MaxPool2d(2, ceil_mode=True), _BatchNorm(width), nn.ReLU(inplace=True)),
+        *(nn.Conv2d(width, width, 3, padding=1, bias=False), _BatchNorm(width), nn.ReLU(inplace=True)),
     )
+
+
+class _BatchNorm(nn.BatchNorm2d):
+    def forward(self, images: Tensor) -> Tensor:
+        if images[:, 0].numel() > 1:
+            return super().forward(images)
+        # One small image ends as one pixel, which has no variance of its own.
+        return nn.functional.batch_norm(images, self.running_mean, self.running_var, self.weight, self.bias)
 
 
 class _MeanOverPixels(nn.Module):
