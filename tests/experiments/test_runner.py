@@ -150,7 +150,12 @@ def test_an_experiment_that_cannot_name_its_data_repeats_one_run_to_find_out(tra
     monkeypatch.setattr(
         plan, "experiment", lambda _: SimpleNamespace(**{k: v for k, v in vars(toy).items() if k != "data_checksum"})
     )
-    assert (trained(TOY), trained(TOY)) == ([0, 1, 2], [0])
+    assert (trained(TOY), trained(TOY), trained(TOY, deadline=0)) == ([0, 1, 2], [0], [0])
+    monkeypatch.setenv("TOY_FAILS", "0")
+    with pytest.raises(GridError, match=r"checks the data of toy failed.*out of luck"):
+        trained(TOY)
+    monkeypatch.delenv("TOY_FAILS")
+    assert trained(TOY) == [0]
     monkeypatch.setenv("TOY_DATA", "second")
     assert trained(TOY) == [0, 1, 2]
 
@@ -246,7 +251,9 @@ def test_no_run_begins_after_the_deadline_and_the_rest_follow_later(trained):
     assert trained(TOY) == [1, 2]
 
 
-@pytest.mark.parametrize(("device", "message"), [("gpu", "no device 'gpu'"), ("cuda:99", "torch finds")])
+@pytest.mark.parametrize(
+    ("device", "message"), [("gpu", "no device 'gpu'"), ("cuda:99", "torch finds"), ("mps:9", "MPS device")]
+)
 def test_a_device_that_is_not_there_is_refused_before_any_run(trained, device, message):
     with pytest.raises(ValueError, match=message):
         trained(TOY, device=device)

@@ -63,7 +63,10 @@ def train(
         float | None, Option(metavar="SHARE", min=0, max=0.5, help="The share to measure on: 0.1, or 0.2 of bags.")
     ] = None,
     start_from: Annotated[Path | None, Option(metavar="MODEL", help="Go on from this model's weights.")] = None,
-    device: Annotated[Literal["cpu", "cuda"] | None, Option(help="By default, CUDA if there is one.")] = None,
+    device: Annotated[
+        Literal["cpu", "cuda"] | None,
+        Option(help="For a network, not a table of rows. By default, CUDA if there is one."),
+    ] = None,
     seed: options.Seed = 0,
     classes: options.Classes = None,
     names: options.Names = None,

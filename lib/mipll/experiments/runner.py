@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Generator
 from contextlib import closing
@@ -51,22 +52,22 @@ def run_grid(
         scheduler: The address of a Dask scheduler, whose workers then do the training.
         device: By default CUDA if there is one, but the CPU for a stage of the pipeline that is not stacked. An
             experiment that sets `CPU_ONLY` always gets the CPU.
-        deadline: The time, in seconds since 1970, after which no run is begun.
+        deadline: The time, in seconds since 1970, after which no run is begun, except to check the data.
     """
     if getattr(plan.experiment(grid), "CPU_ONLY", False) or (grid.staged and stack == 1 and not device):
         device = "cpu"
     device = device if scheduler else str(as_device(device))  # if none is named, each remote worker chooses
     store, commit, failures = Store(grid, results, device or "any"), provenance.commit(), {}
 
-    def job(names: list[str]) -> Job:
+    def job(names: list[str], deadline: float) -> Job:
         cache = store.folder(names[0]) / "cache"
         # A remote worker keeps its cache under its own working folder.
         cache = cache.relative_to(results.parent) if scheduler else cache
         runs = {name: store.runs[name] for name in names}
         return Job(grid, runs, cache, store.codes[names[0]], commit, device, deadline)
 
-    def train(groups: list[list[str]]) -> Generator[tuple[str, Record | None]]:
-        work = list(map(job, groups))
+    def train(groups: list[list[str]], deadline: float) -> Generator[tuple[str, Record | None]]:
+        work = [job(names, deadline) for names in groups]
         with closing(
             cluster.run(scheduler, work) if scheduler else _run_here(work, jobs or _processes(as_device(device)))
         ) as finished:
@@ -78,14 +79,20 @@ def run_grid(
                     tqdm.write(f"The run with {store.runs[name]} failed:\n{result}", file=sys.stderr)
                 yield name, result if isinstance(result, Record) else None
 
+    def repeat(name: str) -> Record:
+        if record := dict(train([[name]], math.inf))[name]:
+            return record
+        raise GridError(f"the run that checks the data of {grid.name} failed; the others are kept: {failures[name]}")
+
     if since is not None:
         store.forget(since)
-    done = store.done(lambda name: dict(train([[name]])).get(name))
+    started, done = time.time(), store.done(repeat)
+    deadline += time.time() - started  # or else checking the data could use up the time of every call
     pending = _stacks(store, [name for name in store.runs if name not in done], as_count(stack, "stack"))
-    with closing(train(pending)) as trained:
+    with closing(train(pending, deadline)) as trained:
         for name, record in tqdm(trained, grid.name, len(store.runs), initial=len(done), unit="run"):
             done |= {name: record} if record else {}
-    if failed := [reason for name, reason in failures.items() if name not in done]:
+    if failed := list(failures.values()):
         raise GridError(
             f"{len(failed)} of {len(store.runs)} runs of {grid.name} failed; the others are kept. First: {failed[0]}"
         )

@@ -46,7 +46,7 @@ class Store:
                 path.unlink()
         self._trusts_records = False
 
-    def done(self, train: Callable[[str], Record | None]) -> dict[str, Record]:
+    def done(self, train: Callable[[str], Record]) -> dict[str, Record]:
         """Return the runs that need no training.
 
         Where the experiment cannot say what data it would read, `train` repeats one run of each data set to find out.
@@ -61,7 +61,7 @@ class Store:
         if hasattr(plan.experiment(self.grid), "data_checksum"):
             return {name: record for name, record in found.items() if self._has_same_data(name, record)}
         firsts = {record.data_checksum: name for name, record in reversed(found.items())}
-        repeated = {name: again for name in firsts.values() if (again := train(name))}
+        repeated = {name: train(name) for name in firsts.values()}
         same = {
             found[name].data_checksum
             for name, again in repeated.items()

@@ -22,8 +22,10 @@ def as_device(device: torch.device | str | None) -> torch.device:
         device = default_device() if device is None else torch.device(device)
     except RuntimeError:
         raise ValueError(f"there is no device {device!r}. Name one such as cpu, cuda or cuda:1") from None
-    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        raise ValueError(f"the device {device} was asked for, but torch finds {count or 'no'} CUDA device(s)")
+    if device.type in ("cuda", "mps", "xpu"):
+        count, kind = getattr(torch, device.type).device_count(), device.type.upper()
+        if (device.index or 0) >= count:
+            raise ValueError(f"the device {device} was asked for, but torch finds {count or 'no'} {kind} device(s)")
     return device
 
 
