@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import nbformat
+import papermill
 import pytest
 
 from mipll.datasets import data_folder
@@ -74,7 +75,9 @@ def test_every_parameter_is_read_and_a_change_shows(run, name):
         for node in ast.walk(tree)
         if isinstance(getattr(node, "ctx", None), ast.Load) and isinstance(node, ast.Name)
     }
-    assert set(CHANGES[name]) <= {line.targets[0].id for line in parameters.body} <= read
+    names = {line.targets[0].id for line in parameters.body}
+    assert set(CHANGES[name]) <= names <= read
+    assert names == set(papermill.inspect_notebook(FOLDER / f"{name}.ipynb"))  # It misses a line with a second "=".
     assert any(before != after for before, after in zip(run(name, {}), run(name, CHANGES[name]), strict=True))
 
 
@@ -98,6 +101,6 @@ def test_the_tutorial_takes_another_sigma_with_one_seed(run):
 
 def test_a_value_with_no_stored_run_says_which_exist_and_how_to_make_it(run):
     with pytest.raises(
-        ValueError, match=r"no stored run has cell = 'MAX-9'.*MAX-3, ρ = 15.*python -m mipll.experiments"
+        ValueError, match=r"no stored run has cell = 'MAX-9, ρ = 15'.*MAX-3, ρ = 15.*python -m mipll.experiments"
     ):
-        list(run("12_mitigation", {"live": False, "cell": "MAX-9"}))
+        list(run("12_mitigation", {"live": False, "shown_benchmark": "MAX-9"}))

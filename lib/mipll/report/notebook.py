@@ -13,6 +13,8 @@ from mipll.files import project_root, write_text
 from mipll.grids import read_params
 from mipll.report.outputs import PUBLISH
 
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def execute(source: Path, destination: Path | None, parameters: dict[str, Any]) -> None:
     """Write an executed copy that holds no times or paths, so that equal results give an equal file."""
@@ -32,6 +34,8 @@ def execute(source: Path, destination: Path | None, parameters: dict[str, Any]) 
     for number, cell in enumerate(executed.cells):
         cell.id = f"cell-{number:02}"
         cell.metadata = {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
+        if cell.cell_type == "code":  # Without its kernel a widget shows its first state, such as a bar at 0%.
+            cell.outputs = [output for output in cell.outputs if _WIDGET not in output.get("data", ())]
     write_text(destination, nbformat.writes(executed) + "\n")
 
 
