@@ -248,6 +248,7 @@ mitigation_sum:
     seed: [0, 1, 2]
 
 # This grid and the next have cheaper networks than the paper's, which are in `paper_hwf` and `paper_smallest_parent`.
+# On HWF the paper's linear program starts from scratch. The warm start that it has on MAX stands beside it.
 mitigation_hwf:
   experiment: imbalance
   tier: full
@@ -255,36 +256,40 @@ mitigation_hwf:
   vary:
     benchmark: [hwf, hwf_distinct]
     imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
     seed: [0, 1, 2]
+  cases:
+    - vary: {training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]}
+    - {training: LP(ALG1), warm_start: false}
 
+# The paper's protocol here has a noisy-or baseline, and a linear program from scratch with all proofs.
+# Its released scripts draw 3,000 pairs, where its text says 10,000.
 mitigation_smallest_parent:
   experiment: imbalance
   tier: full
-  settings: {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 20, paper_network: false}
-  vary:
-    imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, LP(ALG1), SL(control), exact, supervised]
-    seed: [0, 1, 2]
+  settings: {benchmark: smallest_parent, arity: 2, samples: 3000, epochs: 100, baseline: noisy_or, paper_network: false}
+  vary: {imbalance: [15, 1], seed: [0, 1, 2]}
+  cases:
+    - vary: {training: [SL, RECORDS, exact, supervised, recommended]}
+    - {training: LP(ALG1), warm_start: false, proofs: 48, previous_batch: true}
 
-# The paper's own networks, for a GPU: `make gpu-paper`.
+# The paper's own networks and protocols, for a GPU: `make gpu-paper`.
 paper_hwf:
   experiment: imbalance
   tier: full
   settings: {benchmark: hwf, arity: 3, samples: 1000, epochs: 100, paper_network: true}
-  vary:
-    imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, exact, supervised, LP(ALG1), SL(control)]
-    seed: [0, 1, 2]
+  vary: {imbalance: [15, 1], seed: [0, 1, 2]}
+  cases:
+    - vary: {training: [SL, recommended, RECORDS, exact, supervised]}
+    - {training: LP(ALG1), warm_start: false}
 
 paper_smallest_parent:
   experiment: imbalance
   tier: full
-  settings: {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 100, paper_network: true}
-  vary:
-    imbalance: [15, 1]
-    training: [SL, recommended, RECORDS, exact, supervised, LP(ALG1), SL(control)]
-    seed: [0, 1, 2]
+  settings: {benchmark: smallest_parent, arity: 2, samples: 3000, epochs: 100, baseline: noisy_or, paper_network: true}
+  vary: {imbalance: [15, 1], seed: [0, 1, 2]}
+  cases:
+    - vary: {training: [SL, RECORDS, exact, supervised, recommended]}
+    - {training: LP(ALG1), warm_start: false, proofs: 48, previous_batch: true}
 
 # RECORDS and CAROT as the paper's code applies them, to explain why ours differ from the published rows.
 mitigation_as_released:
@@ -295,7 +300,7 @@ mitigation_as_released:
   cases:
     - {vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
     - {training: SL, carot_batch: 32, vary: {imbalance: [15, 1, 50], arity: [3, 5, 4]}}
-    - {benchmark: smallest_parent, arity: 2, samples: 10000, epochs: 20, vary: {imbalance: [15, 1]}}
+    - {benchmark: smallest_parent, arity: 2, baseline: noisy_or, vary: {imbalance: [15, 1]}}
 
 # How the recipe was chosen. Only trials use these seeds.
 recipe_trials:

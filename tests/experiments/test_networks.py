@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from mipll.experiments.networks import feature_mlp, resnet18, symbol_net
+from mipll.experiments.networks import resnet18, small_convnet, symbol_net
 
 
 @pytest.mark.parametrize(
     ("build", "shape", "parameters"),
-    [(symbol_net, (1, 45, 45), 3_985_549), (resnet18, (3, 32, 32), 11_173_962), (feature_mlp, (768,), 99_722)],
+    [(symbol_net, (1, 45, 45), 3_985_549), (resnet18, (3, 32, 32), 11_173_962), (small_convnet, (3, 32, 32), 73_722)],
 )
 def test_has_its_known_size_and_ends_in_its_head(build, shape, parameters):
     network, inputs = build().eval(), torch.rand(2, *shape)

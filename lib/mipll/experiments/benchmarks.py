@@ -7,18 +7,14 @@ from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from mipll import tasks
 from mipll.datasets import Dataset, LabelledImages, WeakSamples, draw, imbalanced_ratios, mnist
-from mipll.datasets.sources import download_folder
 from mipll.experiments import own
-from mipll.experiments.networks import feature_mlp, resnet18, symbol_net
+from mipll.experiments.networks import resnet18, small_convnet, symbol_net
 from mipll.experiments.readers import cifar10, hwf
 from mipll.models import LeNet
-from mipll.models.backbones import IMAGE_BACKBONE, embed_images
-from mipll.records import digest
 from mipll.training.recipe import Augment, strong_affine
 from mipll.transitions import Transition
 from mipll.transitions.positions import ratios_by_position
@@ -31,9 +27,6 @@ SIGMAS: dict[str, tuple[Callable[[int], Transition], bool]] = {
     "smallest_parent": (lambda arity: tasks.smallest_parent(), False),
 }
 """Each benchmark's σ at an arity, and whether its first class is the rarest."""
-FEATURE_IMAGES = (6_000, 2_000)  # CIFAR-10's first training and test images, for the frozen features
-FEATURE_SIDE = 168
-FEATURES_CHECKSUM = digest([cifar10.CHECKSUM, IMAGE_BACKBONE, FEATURE_SIDE, FEATURE_IMAGES])
 _HELD_OUT_EVERY = 10
 _DROPPED_FEATURES = 0.2
 
@@ -110,8 +103,7 @@ def load(choice: own.Choice, arity: int, paper_network: bool = False) -> Benchma
 
 def data_checksum(settings: Any) -> str:
     # These are checked against fixed hashes when they are read, so they need not be fetched to know.
-    photos = cifar10.CHECKSUM if settings.paper_network else FEATURES_CHECKSUM
-    fixed = {"max": mnist.CHECKSUM, "sum": mnist.CHECKSUM, "smallest_parent": photos}
+    fixed = {"max": mnist.CHECKSUM, "sum": mnist.CHECKSUM, "smallest_parent": cifar10.CHECKSUM}
     return (
         fixed.get(str(settings.benchmark)) or load(settings.benchmark, settings.arity, settings.paper_network).checksum
     )
@@ -125,36 +117,16 @@ def _built_in(name: str, arity: int, paper_network: bool) -> Benchmark:
     network: tuple[Any, str]
     if name.startswith("hwf"):
         data = hwf.load(distinct=name == "hwf_distinct")
-        data, network = (
-            (data, (symbol_net, "SymbolNet")) if paper_network else (_convert(data, _shrink), (LeNet, "LeNet at 28×28"))
-        )
-    elif name != "smallest_parent":
-        data, network = mnist.load(), (LeNet, "LeNet")
-    elif paper_network:
-        data, network = cifar10.load(), (resnet18, "ResNet-18")
+        data = data if paper_network else Dataset(*map(_shrink, (data.train, data.test)), data.checksum)
+        network = (symbol_net, "SymbolNet") if paper_network else (LeNet, "LeNet at 28×28")
+    elif name == "smallest_parent":
+        data, network = cifar10.load(), (resnet18, "ResNet-18") if paper_network else (small_convnet, "small ConvNet")
     else:
-        photos = _convert(cifar10.load(), _frozen_features, FEATURE_IMAGES)
-        data = Dataset(photos.train, photos.test, FEATURES_CHECKSUM)
-        network = feature_mlp, "MLP on frozen DINOv2"
+        data, network = mnist.load(), (LeNet, "LeNet")
     return Benchmark(sigma, data.train, data.test, *network, rarest_first=rarest_first, source_checksum=data.checksum)
 
 
-def _convert(
-    data: Dataset, change: Callable[[Tensor], Tensor], limits: tuple[int | None, ...] = (None, None)
-) -> Dataset:
-    train, test = (
-        LabelledImages(change(split.images[:limit]), split.labels[:limit])
-        for split, limit in zip((data.train, data.test), limits, strict=True)
-    )
-    return Dataset(train, test, data.checksum)
-
-
-def _shrink(images: Tensor) -> Tensor:
+def _shrink(symbols: LabelledImages) -> LabelledImages:
     """Bring symbols to MNIST's size and margin. Taking maxima keeps their one-pixel strokes bright."""
-    small = [nn.functional.adaptive_max_pool2d(chunk.float(), 22).byte() for chunk in images.split(1_000)]
-    return nn.functional.pad(torch.cat(small), (3, 3, 3, 3))
-
-
-def _frozen_features(images: Tensor) -> Tensor:
-    photos = [Image.fromarray(pixels) for pixels in images.permute(0, 2, 3, 1).numpy()]
-    return embed_images(photos, side=FEATURE_SIDE, store=download_folder() / "features")
+    small = [nn.functional.adaptive_max_pool2d(chunk.float(), 22).byte() for chunk in symbols.images.split(1_000)]
+    return LabelledImages(nn.functional.pad(torch.cat(small), (3, 3, 3, 3)), symbols.labels)

@@ -12,7 +12,7 @@ from mipll.experiments.cache import Cache
 from mipll.experiments.methods import BenchmarkRun, Training
 from mipll.mitigation import adjust_logits, carot, tune_carot, tune_logit_adjustment
 from mipll.records import Outcome
-from mipll.training.evaluation import class_scores
+from mipll.training.evaluation import class_scores, evaluate
 from mipll.training.rebalancing import sample_logits
 
 __all__ = ["Settings", "data_checksum", "run"]
@@ -36,7 +36,10 @@ class Settings(Training):
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
-    """Measure `tests`: for each test-time method, the settings that it chose and the accuracies that it reached."""
+    """Measure `tests`: for each test-time method, the settings that it chose and the accuracies that it reached.
+
+    `training_partial_accuracy` is the share of the training samples whose result the network gets right.
+    """
     one = BenchmarkRun(settings, cache)
     model, sigma = one.trained(), one.sigma
     validation = one.draw("validation", settings.validation_samples).samples
@@ -65,6 +68,7 @@ def run(settings: Settings, cache: Cache) -> Outcome:
         "network": own.split(settings.network)[0] if settings.network else one.benchmark.network_name,
         "total_epochs": settings.total_epochs,
         "tests": tests,
+        "training_partial_accuracy": evaluate(model, one.samples, sigma=sigma)["partial_accuracy"],
         "true_ratios": one.true_ratios,
         "estimated_ratios": one.estimate["ratios"],
         "identifiable": one.estimate["identifiable"],

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mipll.experiments import benchmarks, own
 from mipll.experiments.cache import Cache
+from mipll.experiments.noisy_or import noisy_or_loss
 from mipll.losses import top1_bce_loss
 from mipll.mitigation import estimate_ratios
 from mipll.models import PerPosition
@@ -22,6 +23,9 @@ from mipll.training.renaming import rename_classes
 from mipll.transitions.positions import class_counts
 from mipll.validation import as_count
 
+BASELINES: dict[str, Callable[..., Tensor]] = {"top1_bce": top1_bce_loss, "noisy_or": noisy_or_loss}
+_PROGRAM_DEFAULTS = {"warm_start": True, "proofs": 1, "previous_batch": False}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
@@ -33,8 +37,11 @@ class Training:
         network: Your own function of the number of classes, in place of the benchmark's network.
         training: A key of `METHODS`, or your own method.
         loss: In place of `training`: plain training with this loss, which may be your own.
+        baseline: The loss of the method "SL": top1_bce, or noisy_or, which the paper uses on Smallest Parent.
         epochs: Per stage. A method with a warm start trains for twice as many in all.
+        warm_start: Whether the linear program starts from the trained SL model, as the paper's does on MAX.
         proofs: Per sample, for the linear program.
+        previous_batch: Whether each linear program also holds the batch before, as the paper's does on Smallest Parent.
         recipe: Changes to the `Recipe`'s settings.
     """
 
@@ -47,10 +54,13 @@ class Training:
     network: own.Choice | None = None
     training: own.Choice | None = None
     loss: own.Choice | None = None
+    baseline: str = "top1_bce"
     epochs: int = 100
     batch_size: int = 64
     learning_rate: float = 1e-3
+    warm_start: bool = True
     proofs: int = 1
+    previous_batch: bool = False
     recipe: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -58,8 +68,10 @@ class Training:
             raise ValueError("each run needs either a `training` method or a `loss`, and not both")
         benchmarks.loader(self.benchmark)
         self.schedule(), self.method(), self.own_network(), Recipe(**self.recipe)
-        if as_count(self.proofs, "proofs") > 1 and not str(self.training).startswith("LP"):
-            raise ValueError(f"proofs is a setting of the linear program, not of {self.training or self.loss}")
+        as_count(self.proofs, "proofs"), own.one_of(BASELINES, self.baseline, "baseline")
+        for name, default in _PROGRAM_DEFAULTS.items():
+            if getattr(self, name) != default and not str(self.training).startswith("LP"):
+                raise ValueError(f"{name} is a setting of the linear program, not of {self.training or self.loss}")
         if self.recipe and self.training not in (*RECIPES, "recommended"):
             raise ValueError(f"recipe is a setting of the recipe's methods, not of {self.training or self.loss}")
         if "rename" in self.recipe:
@@ -76,7 +88,8 @@ class Training:
         if self.loss is not None:
             return Method(_using(methods.plain, loss=own.resolve(self.loss, loss_named)))
         if isinstance(self.training, str) and not own.is_own(self.training):
-            return own.one_of(METHODS, self.training, "training")
+            method = own.one_of(METHODS, self.training, "training")
+            return method if self.warm_start else Method(method.step)
         return Method(_using(own.resolve(self.training or "")))
 
     def own_network(self) -> Callable[[int], torch.nn.Module] | None:
@@ -125,14 +138,17 @@ class BenchmarkRun:
         network = self.settings.own_network() or self.benchmark.network
         return PerPosition(self.sigma, [network(count) for count in class_counts(self.sigma)])
 
+    def starting_model(self, plan: Training) -> PerPosition:
+        """Return the model that a plan's method starts from: a new one, or that of an earlier method."""
+        start = plan.method().start
+        return self.trained(training=start, **_PROGRAM_DEFAULTS) if start else self.untrained()
+
     def _train(self, plan: Training) -> PerPosition:
-        step, start, warm_start = plan.method()
-        model = self.trained(training=start, proofs=1) if start else self.untrained()
-        seed = plan.seed + warm_start
+        model, seed = self.starting_model(plan), plan.seed + plan.method().warm_start
         torch.manual_seed(seed)  # Dropout must not depend on whether the starting model was in the cache.
         # A user's own code may not do the same work at every step.
         options = {"seed": seed, "progress": False, "capture": not any(own.files(asdict(plan)))}
-        step(self, plan, (model, self.samples, self.sigma, plan.schedule()), **options)
+        plan.method().step(self, plan, (model, self.samples, self.sigma, plan.schedule()), **options)
         return model
 
 
@@ -151,17 +167,23 @@ def _using(method: methods.Method, ratios: Callable[[BenchmarkRun], Any] | None 
     return step
 
 
+def _baseline(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
+    methods.plain(*parts, loss=BASELINES[plan.baseline], **options)
+
+
 def _linear_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
-    methods.linear_program(*parts, ratios=run.estimate["ratios"], proofs=plan.proofs, **options)
+    program: dict[str, Any] = {"proofs": plan.proofs, "previous_batch": plan.previous_batch}
+    methods.linear_program(*parts, ratios=run.estimate["ratios"], **program, **options)
 
 
 def _empirical_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
     """The first ratios come from a fifth of the epochs, whose weights are then thrown away."""
     uniform = torch.full([run.sigma.classes[0]], 1 / run.sigma.classes[0])
-    rehearsal = LinearProgramObjective(run.sigma, run.samples, uniform, proofs=plan.proofs, rate=0.05)
+    program: dict[str, Any] = {"proofs": plan.proofs, "previous_batch": plan.previous_batch}
+    rehearsal = LinearProgramObjective(run.sigma, run.samples, uniform, rate=0.05, **program)
     schedule = replace(plan.schedule(), epochs=max(plan.epochs // 5, 1))
-    train(run.trained(training="SL", proofs=1), run.samples, rehearsal, schedule, seed=plan.seed, progress=False)
-    methods.linear_program(*parts, ratios=rehearsal.ratios, proofs=plan.proofs, rate=0.01, **options)
+    train(run.starting_model(plan), run.samples, rehearsal, schedule, seed=plan.seed, progress=False)
+    methods.linear_program(*parts, ratios=rehearsal.ratios, rate=0.01, **program, **options)
 
 
 @torch.no_grad()
@@ -196,8 +218,8 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 _after_baseline = partial(Method, start="SL", warm_start=True)
 METHODS = {
-    "SL": Method(_using(methods.plain, loss=top1_bce_loss)),
-    "SL(control)": _after_baseline(_using(methods.plain, loss=top1_bce_loss)),
+    "SL": Method(_baseline),
+    "SL(control)": _after_baseline(_baseline),
     "RECORDS": Method(_using(methods.records)),
     "RECORDS(top-1)": Method(_debias, start="SL"),
     "LP(ALG1)": _after_baseline(_linear_program),
@@ -211,4 +233,4 @@ METHODS = {
     "recommended": Method(_rename, start="informed"),
     "supervised": Method(_supervised),
 }
-"""By the names in the records. "SL" is the paper's baseline, top-1 BCE, and "exact" is `semantic_loss`."""
+"""By the names in the records. "SL" is the paper's baseline, and "exact" is `semantic_loss`."""

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from torch import nn
 
 from mipll.extras import needing
+from mipll.models import ConvNet
 
 
 def symbol_net(classes: int = 13) -> nn.Module:
@@ -27,10 +28,9 @@ def resnet18(classes: int = 10) -> nn.Module:
     return _with_head(features, 512, classes)
 
 
-def feature_mlp(classes: int = 10) -> nn.Module:
-    """Return a 768-128-classes perceptron, for DINOv2-small's features."""
-    features = nn.Sequential(nn.LayerNorm(768, elementwise_affine=False), nn.Linear(768, 128), nn.ReLU())
-    return _with_head(features, 128, classes)
+def small_convnet(classes: int = 10) -> nn.Module:
+    """Return a stand-in for ResNet-18 that a CPU can train, and that can still memorise a few thousand photos."""
+    return ConvNet(classes, channels=3, width=16, stride=2)
 
 
 def _with_head(features: nn.Module, width: int, classes: int) -> nn.Module:

@@ -58,11 +58,12 @@ def linear_program(
     *,
     ratios: Any,
     proofs: int,
+    previous_batch: bool = False,
     rate: float = 0.0,
     **options: Any,
 ) -> History:
-    """Go on training a model on the linear program's pseudo-labels."""
-    objective = LinearProgramObjective(sigma, samples, ratios, proofs=proofs, rate=rate)
+    """Train a model, new or trained, on the linear program's pseudo-labels."""
+    objective = LinearProgramObjective(sigma, samples, ratios, proofs=proofs, previous_batch=previous_batch, rate=rate)
     return train(model, samples, objective, schedule, **options)
 
 

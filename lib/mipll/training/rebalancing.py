@@ -13,29 +13,43 @@ from mipll.training.evaluation import predict
 from mipll.training.objectives import Objective, cross_entropy
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores
-from mipll.transitions.positions import laid_out_like, positions_by_classifier, ratios_by_classifier
+from mipll.transitions.positions import (
+    laid_out_like,
+    log_probabilities_by_position,
+    positions_by_classifier,
+    ratios_by_classifier,
+)
 
 
 class LinearProgramObjective(Objective):
-    """Cross-entropy towards `lp_pseudo_labels`, solved for each batch. Start it from a trained model.
+    """Cross-entropy towards `lp_pseudo_labels`, solved for each batch.
 
     Args:
         sigma: The transition.
         samples: The training samples.
         ratios: For LP(ALG1), those of `estimate_ratios`. For LP(EMP), a first guess.
         proofs: How many proofs each sample may use. With one, the ratios have no effect.
+        previous_batch: Let each program also hold the batch before, so that the ratios bind twice as many samples.
         rate: For LP(EMP), how far the ratios move towards those of the predicted labels after each epoch.
     """
 
     replayable = False
 
     def __init__(
-        self, sigma: Transition, samples: WeakSamples, ratios: Any, *, proofs: int = PROOFS, rate: float = 0.0
+        self,
+        sigma: Transition,
+        samples: WeakSamples,
+        ratios: Any,
+        *,
+        proofs: int = PROOFS,
+        previous_batch: bool = False,
+        rate: float = 0.0,
     ) -> None:
         if not 0 <= rate <= 1:
             raise ValueError(f"rate must be from 0 to 1, not {rate}")
         self.sigma, self.samples, self.proofs, self.rate = sigma, samples, proofs, rate
-        self._ratios = ratios_by_classifier(sigma, ratios)
+        self.previous_batch, self._ratios = previous_batch, ratios_by_classifier(sigma, ratios)
+        self._previous: list[tuple[Tensor, ...]] = []
 
     @property
     def ratios(self) -> Any:
@@ -53,8 +67,15 @@ class LinearProgramObjective(Objective):
 
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = model(batch.inputs)
-        labels, _ = lp_pseudo_labels(logits, batch.targets, self.sigma, self.ratios, proofs=self.proofs, **known(batch))
-        return cross_entropy(logits, labels)
+        positions = log_probabilities_by_position(logits, self.sigma)
+        held = [(*positions, batch.targets, *known(batch).values()), *self._previous]
+        self._previous = held[:1] if self.previous_batch else []
+        joined = [torch.cat(column) for column in zip(*held, strict=True)]
+        scores, (targets, *labels) = joined[: len(positions)], joined[len(positions) :]
+        soft, _ = lp_pseudo_labels(
+            scores, targets, self.sigma, self.ratios, proofs=self.proofs, labels=labels[0] if labels else None
+        )
+        return cross_entropy(logits, laid_out_like([position[: len(batch.rows)] for position in soft], logits))
 
 
 class ProjectionObjective(Objective):
