@@ -14,7 +14,8 @@ from mipll.tasks.formulas import formula_of
 def problem(sigma, batch, seed):
     generator = torch.Generator().manual_seed(seed)
     logits = [2 * torch.randn(batch, classes, generator=generator, dtype=torch.float64) for classes in sigma.classes]
-    return logits, torch.randint(len(sigma.values), (batch,), generator=generator)
+    places = torch.randint(len(sigma.values), (batch,), generator=generator)
+    return logits, sigma.encode(sigma.values[place] for place in places)
 
 
 def solve_as_the_paper_states_it(costs, targets, sigma, ratios, proofs):
@@ -39,12 +40,14 @@ def solve_as_the_paper_states_it(costs, targets, sigma, ratios, proofs):
         assert statement.status == cp.INFEASIBLE
 
 
-@pytest.mark.parametrize("proofs", [1, 4])
+@pytest.mark.parametrize("proofs", [1, 4, 48])
 @pytest.mark.parametrize(
     ("sigma", "ratios"),
     [
         (tasks.max_of(3, classes=4), [[0.05, 0.1, 0.15, 0.7]]),
         (Transition.from_function(lambda a, b: a + b, [2, 4]), [[0.9, 0.1], [0.1, 0.1, 0.1, 0.7]]),
+        (Transition.from_function(lambda a: a % 2, [4]), [[0.1, 0.2, 0.3, 0.4]]),
+        (tasks.smallest_parent(), [[0.1] * 10]),
     ],
 )
 def test_matches_a_cvxpy_statement(sigma, ratios, proofs):

@@ -35,6 +35,18 @@ def test_the_one_proof_program_is_hard_em(setting):
     assert_close(losses, hard_em_loss(model(batch.inputs), batch.targets, SIGMA))
 
 
+def test_a_program_that_holds_the_previous_batch_is_solved_for_both(setting):
+    model, samples, whole = setting
+    first, second, third = (Batch(*(column[at : at + 10] for column in whole)) for at in (0, 10, 20))
+    objective = LinearProgramObjective(SIGMA, samples, RATIOS, previous_batch=True)
+    alone = LinearProgramObjective(SIGMA, samples, RATIOS)
+    assert_close(objective(model, first), alone(model, first))
+    objective(model, second)
+    both = Batch(*map(torch.cat, zip(third, second, strict=True)))
+    assert_close(losses := objective(model, third), alone(model, both)[:10])
+    assert not torch.allclose(losses, alone(model, third))
+
+
 def test_empirical_ratios_move_towards_the_predicted_labels(setting):
     model, samples, _ = setting
     model.networks[0].head.bias.data = torch.tensor([100.0, 0, 0])

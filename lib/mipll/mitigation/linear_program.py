@@ -40,7 +40,7 @@ def lp_pseudo_labels(
     meet it.) For each position and class, |Σq - n r| ≤ ε, where ε is the first of 0.99, 1.99, … that is feasible. At
     a position that σ closes to some classes, r is renormalised over the others.
 
-    With `proofs=1`, as in the authors' scripts, q is that proof whatever r is, and no solver runs.
+    With `proofs=1`, as the authors use on MAX and HWF, q is that proof whatever r is, and no solver runs.
 
     Args:
         logits: Scores of shape [batch, arity, classes].
@@ -70,7 +70,8 @@ def lp_pseudo_labels(
         np.put_along_axis(soft, candidates[:, 0] + columns, 1, axis=1)
         slack = _next_slack(np.abs(soft.sum(0) - wanted).max())
     else:
-        costs = torch.cat(positions, dim=1).neg().clamp(max=_LARGEST_COST).cpu().numpy()
+        regrets = [position.amax(1, keepdim=True) - position for position in positions]
+        costs = torch.cat(regrets, dim=1).clamp(max=_LARGEST_COST).cpu().numpy()
         soft, slack = _solve(costs, candidates, columns, wanted)
     return PseudoLabels(laid_out_like(torch.from_numpy(soft).split(sigma.classes, dim=1), logits), slack)
 
@@ -80,14 +81,14 @@ def _next_slack(least: float) -> float:
 
 
 def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: Vector) -> tuple[Vector, float]:
-    """Solve over the variables (q, α, ε): if the first ε fails, minimising ε finds the step that will not."""
+    """Solve over the variables of `_constraints`: if the first ε fails, minimising ε finds the step that will not."""
     import highspy  # SciPy's wrapper of this solver would double the time
 
-    matrix, least, greatest = _constraints(candidates, columns, wanted)
+    matrix, least, greatest = _constraints(costs, candidates, columns, wanted)
     count, solver = matrix.shape[1], highspy.Highs()
     solver.silent()
     solver.setOptionValue("presolve", "off")
-    solver.addVars(count, np.zeros(count), np.ones(count))
+    solver.addVars(count, np.zeros(count), np.full(count, np.inf))
     solver.addRows(len(least), least, greatest, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
 
     def minimise(objective: Vector, *slack: float) -> bool:
@@ -107,29 +108,38 @@ def _solve(costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: V
 
 
 def _constraints(
-    candidates: np.ndarray, columns: np.ndarray, wanted: Vector
+    costs: Vector, candidates: np.ndarray, columns: np.ndarray, wanted: Vector
 ) -> tuple[sparse.csr_array, Vector, Vector]:
-    """Return the matrix over (q, α, ε), and each row's least and greatest value."""
+    """Return the matrix over (q, shortfalls, totals, ε), and each row's least and greatest value.
+
+    A proof's α is written as the q of its costliest label less a shortfall. That label usually has the least q, so
+    the simplex method starts with most shortfalls right, at 0, and each proof needs one row fewer.
+    """
     width, arity = len(wanted), len(columns)
     samples, ranks = np.nonzero(candidates[:, :, 0] >= 0)
     members = samples[:, None] * width + columns + candidates[samples, ranks]  # each proof's q, as [proofs, arity]
-    q, link = np.arange(len(candidates) * width), np.arange(members.size).reshape(members.shape)
-    alpha, epsilon = len(q) + np.arange(len(samples)), len(q) + len(samples)
+    members = np.take_along_axis(members, np.argsort(-costs.ravel()[members], kind="stable"), axis=1)
+    costliest, others = members[:, :1], members[:, 1:]
+    q, link, label = np.arange(costs.size), np.arange(others.size).reshape(others.shape), np.arange(width)
+    shortfall = len(q) + np.arange(len(samples))[:, None]
+    total, epsilon = len(q) + len(samples) + label, len(q) + len(samples) + width
     instance = q // width * arity + np.searchsorted(columns, q % width, side="right") - 1
 
     # Each block of rows is its two limits, then (row, variable, coefficient) arrays that broadcast.
     blocks: list[Any] = [
         (1, 1, (instance, q, 1)),
-        (0, np.inf, (link, members, 1), (link, alpha[:, None], -1)),
-        (1, np.inf, (samples, alpha, 1)),
-        (-np.inf, wanted, (q % width, q, 1), (np.arange(width), epsilon, -1)),
-        (wanted, np.inf, (q % width, q, 1), (np.arange(width), epsilon, 1)),
+        (0, np.inf, (link, others, 1), (link, costliest, -1), (link, shortfall, 1)),
+        (1, np.inf, (samples[:, None], costliest, 1), (samples[:, None], shortfall, -1)),
+        (0, 0, (q % width, q, 1), (label, total, -1)),
+        (-np.inf, wanted, (label, total, 1), (label, epsilon, -1)),
+        (wanted, np.inf, (label, total, 1), (label, epsilon, 1)),
     ]
     entries, limits, height = [], [], 0
     for least, greatest, *terms in blocks:
         row, variable, value = np.hstack([np.reshape(np.broadcast_arrays(*term), (3, -1)) for term in terms])
+        rows = row.max(initial=-1) + 1
         entries.append([row + height, variable, value])
-        limits.append([np.full(row.max() + 1, limit, float) for limit in (least, greatest)])
-        height += row.max() + 1
+        limits.append([np.full(rows, limit, float) for limit in (least, greatest)])
+        height += rows
     (row, variable, value), (least, greatest) = np.hstack(entries), np.hstack(limits)
     return sparse.csr_array((value, (row, variable)), dtype=float), least, greatest
