@@ -1,7 +1,8 @@
 # Each entry that names an `experiment` is a grid: `settings` hold for all its runs, and the lists under `vary` are
 # crossed with each other and with the `cases`. The experiment's Settings class lists every setting and its default.
 # `shuffled: true` is a control, in which each sample has another's target.
-# In the mitigation grids "SL" is the paper's baseline, top-1 BCE, and "exact" is the semantic loss.
+# In the mitigation grids "SL" is the paper's baseline, which is top-1 BCE unless `baseline` says otherwise, and
+# "exact" is the semantic loss.
 
 # ---- The core tier. Each grid here is a stage of `dvc repro`.
 
@@ -25,29 +26,28 @@ core:
       loss: [semantic, top_3, top1_bce, godel, product, lukasiewicz, em, hard_em, annealed_em, straight_through, spigot]
       seed: [0, 1, 2]
 
-  # The defaults of the authors' code. The sum is the control: it favours no class.
+  # The settings of the authors' scripts. The sum is the control: it favours no class.
+  # Seeds 0 to 7 were the pilot that sized this grid and the next.
   max2:
     experiment: digits
-    settings: {task: max, samples: 1000, batch_size: 512, epochs: 100, every_epoch: true, test_images: 2000, test_samples: 1000}
-    vary: {loss: [top1_bce, semantic], seed: [0, 1, 2, 3, 4]}
+    settings: {task: max, loss: top1_bce, samples: 1000, epochs: 100, every_epoch: true, test_images: 2000, test_samples: 5000}
     cases:
-      - {}
-      - {task: sum, loss: top1_bce}
+      - vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 119]}
+      - {task: sum, vary: {seed: [100, 101, 102]}}
 
   max2_uniform_targets:
     experiment: digits
     settings:
       task: max
+      loss: top1_bce
       samples: 1000
-      batch_size: 512
       epochs: 100
       every_epoch: true
       test_images: 2000
-      test_samples: 1000
-      loss: top1_bce
+      test_samples: 5000
       # sqrt((j + 1) / 10) - sqrt(j / 10) makes every maximum equally likely.
       ratios: [0.316228, 0.130986, 0.100509, 0.084733, 0.074651, 0.067490, 0.062063, 0.057767, 0.054256, 0.051317]
-    vary: {seed: [0, 1, 2, 3, 4]}
+    vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107]}
 
   identifiability:
     experiment: digits
@@ -213,6 +213,17 @@ core:
 
 # ---- The full tier: `make repro-full`
 
+# The maximum of 2 to 6 digits, at the settings of `max2`.
+max_curves:
+  experiment: digits
+  tier: full
+  settings: {task: max, samples: 1000, epochs: 100, evaluate_at: [20, 40], test_samples: 1000}
+  vary: {arity: [2, 3, 4, 5, 6]}
+  cases:
+    - {loss: top1_bce, vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109]}}
+    - {loss: semantic, vary: {seed: [100, 101, 102, 103, 104]}}
+    - {loss: recipe, vary: {seed: [100, 101, 102]}}
+
 mitigation_max:
   experiment: imbalance
   tier: full
@@ -356,19 +367,20 @@ asking_shortcuts:
   vary: {seed: [0, 1, 2, 3, 4, 5, 6, 7]}
   cases: [{labels: 0}, {labels: 1, choice: suggested}, {labels: 1, choice: random}]
 
+# Seeds 0 to 2 were the pilot that sized this grid. A seed tests on one third of the photos, so seeds come in threes.
 vqa_gqa:
   experiment: vqa
   tier: full
   settings: {data: gqa, training_queries: 10000, epochs: 5, batch_size: 4, decay: 0.5, width: 256, dropout: 0.2,
-             test_queries: 300, examples: ["2414873", "2360620"]}
+             test_queries: 800, examples: ["2414873", "2360620"]}
   cases:
     - {system: datalog, learning_rate: 0.003}
     - {system: module_network, learning_rate: 0.003}
     - {system: transformer, learning_rate: 0.003, text_encoder: sentence-transformers/all-MiniLM-L6-v2}
     - {system: no_pixels, learning_rate: 0.003}
-    - {system: datalog, learning_rate: 0.003, label_epochs: 5}
+    - {system: datalog, learning_rate: 0.003, label_epochs: 5, vary: {seed: [3, 4, 5]}}
   vary:
-    seed: [0, 1, 2]
+    seed: [3, 4, 5, 6, 7, 8, 9, 10, 11]
 
 # Needs the VQAR release: see docs/official-vqar.md. These settings are GQA's, and have not been tuned on it.
 vqa_official:

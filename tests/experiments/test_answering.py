@@ -78,8 +78,8 @@ def test_learns_from_answers_with_the_labels_removed(system, rate, length, devic
     blind = [replace(asked, scene=replace(asked.scene, graph=None)) for asked in ask(TRAINING, 2, 360)]
     schedule = Schedule(epochs=4, batch_size=1, learning_rate=rate)
     train(model, learning.QuestionSamples(blind), learning.AnswerObjective(), schedule, device=device)
-    floor = learning.measure_recall(learning.random_scorer, test)[5]
-    assert learning.measure_recall(model.cpu(), test)[5] > floor + 0.25
+    floor = learning.measure_recall(learning.random_scorer, test)[5].mean()
+    assert learning.measure_recall(model.cpu(), test)[5].mean() > floor + 0.25
 
 
 def test_a_text_encoder_gives_each_word_its_own_features(monkeypatch):

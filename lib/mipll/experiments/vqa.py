@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import torch
@@ -32,6 +33,7 @@ CHOICES = {
     "split": ("validation", "test"),
 }
 SLIDE_CONCEPT = "herbivore"
+TALK_LENGTHS = (5, 6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +87,7 @@ def data_checksum(settings: Settings) -> str:
 def run(settings: Settings, cache: Cache) -> Outcome:
     """Measure `recall`: one row per length and way of scoring. The datalog system adds `names` and `walk_throughs`.
 
+    `by_query` keeps each C5 and C6 query's Recall@5, and how many queries each image has, to pair systems by.
     On the official data, `wordless_questions` counts those dropped from each task list for a `text_input` of None.
     """
     benchmark = _benchmark_of(settings)
@@ -107,12 +110,15 @@ def run(settings: Settings, cache: Cache) -> Outcome:
             scenes = [asked.scene for asked in measured[min(measured)]]
             held_out = benchmark.validation[min(benchmark.validation)]
             extras["names"] = name_accuracies(model, benchmark.name_counts, held_out, scenes)
-    recall = [
-        {"scoring": scoring, "length": length, **_sizes(questions)}
-        | {f"recall_at_{k}": value for k, value in learning.measure_recall(scorer, questions).items()}
-        for scoring, scorer in scorers.items()
-        for length, questions in measured.items()
-    ]
+    recall, by_query = [], []
+    for (scoring, scorer), (length, questions) in product(scorers.items(), measured.items()):
+        recalls = learning.measure_recall(scorer, questions)
+        means = {f"recall_at_{k}": values.mean() for k, values in recalls.items()}
+        recall.append({"scoring": scoring, "length": length, **_sizes(questions), **means})
+        if scoring == "model" and length in TALK_LENGTHS:
+            images = {asked.scene.image_id: len(asked.queries) for asked in questions}
+            by_query.append({"length": length, "images": images, "percent": (100 * recalls[5]).round().long()})
+    extras["by_query"] = by_query
     measurements = {"history": history, "training": _sizes(benchmark.training), "recall": recall, **extras}
     return Outcome(measurements, benchmark.checksum)
 

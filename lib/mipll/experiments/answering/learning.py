@@ -66,10 +66,10 @@ class ObjectLabelObjective(Objective):
 
 
 @torch.no_grad()
-def measure_recall(scorer: Scorer, questions: Sequence[Questions], *, ks: Sequence[int] = (1, 5)) -> dict[int, float]:
-    """Return the mean Recall@k over all the queries, for each k."""
+def measure_recall(scorer: Scorer, questions: Sequence[Questions], *, ks: Sequence[int] = (1, 5)) -> dict[int, Tensor]:
+    """Return each query's Recall@k, for each k."""
     scored = [(scorer(asked.scene, asked.queries), asked.answers) for asked in questions]
-    return {k: torch.cat([recall_at_k(*pair, k=k) for pair in scored]).mean().item() for k in ks}
+    return {k: torch.cat([recall_at_k(*pair, k=k) for pair in scored]) for k in ks}
 
 
 def random_scorer(scene: Scene, queries: Sequence[Query]) -> Tensor:
