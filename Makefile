@@ -1,6 +1,7 @@
 PYTHON ?= python3
 GRIDS ?= *
 MINUTES ?= inf
+SHIFT ?= 1000
 FROM_SOURCE := PYTHONPATH=lib$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 
 # An active conda environment that holds mipll, as environment.yml's does, takes the place of .venv.
@@ -17,7 +18,7 @@ setup: .venv/installed
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help setup setup-dev repro repro-full figures compare lab test check test-browser bench bench-hwf gpu-check gpu-paper
+.PHONY: help setup setup-dev repro repro-full recheck figures compare lab test check test-browser bench bench-hwf gpu-check gpu-paper
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,6 +42,9 @@ repro: setup ## Train the core tier, and regenerate every figure, table and verd
 
 repro-full: setup ## Also run the full tier, or the grids that GRIDS='pattern' names
 	$(ACTIVE) python -m mipll.experiments --tier full '$(GRIDS)'; status=$$?; dvc repro && exit $$status
+
+recheck: setup ## Train the core tier with SHIFT added to every seed, in a scratch copy, and compare the verdicts
+	$(ACTIVE) python -m mipll.recheck --shift $(SHIFT)
 
 figures: setup ## Redraw the talk's figures from the committed records, with no data and no training
 	$(ACTIVE) python -m mipll.report.notebook --figures && python -m mipll.report.ledger && python -m mipll.report.talk

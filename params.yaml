@@ -51,10 +51,10 @@ core:
 
   identifiability:
     experiment: digits
-    settings: {learning_rate: 0.003, decay: 0.3, test_images: 3000}
+    settings: {learning_rate: 0.003, decay: 0.3, test_images: 3000, samples: 4000, epochs: 4}
     cases:
-      - {task: xor, classes: 2, samples: 1000, epochs: 3, vary: {seed: [0, 1, 2, 3, 4, 5, 6, 7]}}
-      - {samples: 4000, epochs: 4, vary: {task: [sum, product], seed: [0, 1, 2]}}
+      - {task: xor, classes: 2, vary: {seed: [0, 1, 2, 3, 4, 5, 6, 7]}}
+      - {vary: {task: [sum, product], seed: [0, 1, 2]}}
 
   risk_transfer:
     experiment: digits

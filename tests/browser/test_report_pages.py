@@ -21,6 +21,8 @@ def test_every_link_opens_something_readable(page, width):
         if link.endswith(".html"):
             assert page.locator("h1").inner_text()
             assert page.evaluate("document.documentElement.scrollWidth") <= width, link
+            hidden = "[...document.querySelectorAll('table')].some(table => table.scrollWidth > table.clientWidth + 1)"
+            assert width < 1200 or not page.evaluate(hidden), link
             assert "$" not in "".join(page.locator("p, td, li").all_inner_texts()), link
         else:
             assert page.locator("img").count() == 1

@@ -47,7 +47,7 @@ def test_the_documented_comparison_gives_a_table_by_seed_latex_and_a_column_wide
     grid = documented("example")
     assert grid == yaml.safe_load((ROOT / "params.yaml").read_text())["example"]
     table = project(grid | {"settings": grid["settings"] | TINY, "vary": {"seed": [0, 1]}})
-    labels = ["top-1 BCE (SL)", "exact loss", "focal (gamma = 2)", "soft_then_hard (share = 0.5)"]
+    labels = ["baseline (SL)", "exact loss", "focal (gamma = 2)", "soft_then_hard (share = 0.5)"]
     assert (table["label"].unique().tolist(), table["seed"].value_counts().to_dict()) == (labels, {0: 4, 1: 4})
     own = 100 * table[table["label"] == labels[3]]["accuracy"]
     assert (

@@ -7,7 +7,7 @@ core:
     settings: {<<: *small, new_samples: [16], head_epochs: 1}
     vary: {seed: [0, 1]}
   losses: *few
-  max2: *few
+  max2: {<<: *few, cases: [{}, {task: sum}]}
   max2_uniform_targets: *few
   identifiability:
     <<: *few

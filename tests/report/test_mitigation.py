@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from mipll.report import load_published, mitigation
+from mipll.report.claims import gains
 from mipll.report.claims import mitigation as claims
 
 TIMINGS = pd.DataFrame({"rows": [1e3, 1e6], "carot_seconds": [0.001, 1]})
@@ -68,7 +69,8 @@ def test_a_method_of_ones_own_keeps_its_own_row():
         ((1, 1.1, 1.2), (1, 1.2, 1), "reproduced"),
         ((5, 5.1, 5.2), (0, 1, 2), "partly"),  # Pooled, these would pass.
         ((1, 1.1, 1.2), (-3, 0, 1), "partly"),
-        ((9, 0, 0), (0, 0, 0), "not reproduced"),
+        ((9, 0, 0), (0, 0, 0), "inconclusive"),
+        ((-1, -1.1, -1.2), (0, 0, 0), "not reproduced"),
     ],
 )
 def test_the_carot_rule(on_max, on_sum, verdict):
@@ -89,14 +91,38 @@ def test_the_program_must_beat_the_equal_epoch_control(accuracy, verdict):
         ({"LP(ALG1)": 83}, {"LP(ALG1)": 83}, "reproduced"),
         ({"LP(ALG1)": 83}, {}, "partly"),
         ({"LP(ALG1)": 75}, {"LP(ALG1)": 75}, "partly"),
-        ({"RECORDS": 41}, {}, "partly"),
+        ({"RECORDS": 39}, {}, "partly"),
         ({"LP(ALG1)": 74}, {}, "not reproduced"),
     ],
 )
 def test_the_20_point_rule_ignores_our_recipe(on_max, on_sum, verdict):
-    claim = claims.gains_over_20(tidy(runs(on_max), runs(on_sum, benchmark="sum")))
+    claim = gains.gains_over_20(tidy(runs(on_max), runs(on_sum, benchmark="sum")))
     assert claim.verdict == verdict
     assert "13.3 points" in claim.published
+
+
+def test_the_published_gains_under_each_reading():
+    quoted = gains.readings(tidy(runs())).query("source == 'quoted'").set_index(["reading", "benchmark"])["gain"]
+    assert quoted.groupby("reading").max()[list(gains.READINGS)].round(1).tolist() == [13.3, 19.6, 33.1]
+    assert round(quoted["points over RECORDS", "MAX"], 1) == 21.6
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [({}, "reproduced"), ({"recommended": 79}, "not reproduced"), ({"SL(control)": 85}, "partly")],
+)
+def test_our_own_claim_says_what_the_exact_loss_gives(changes, verdict):
+    claim = gains.recipe_gains(tidy(runs(changes), [run | {"arity": 4} for run in runs(changes)]))
+    assert claim.verdict == verdict
+    assert ("gives 67% of" in claim.measured) == ("recommended" not in changes)
+
+
+def test_a_program_is_named_by_its_differences_from_the_papers_and_paired_at_equal_epochs():
+    warm = runs(benchmark="hwf")
+    cold = [run | {"warm_start": False, "total_epochs": 20} for run in warm if run["training"] == "LP(ALG1)"]
+    results = tidy(warm, cold)
+    assert set(mitigation.gains(results, ("LP(ALG1)", "none"))["accuracy"].round()) == {2}
+    assert set(mitigation.gains(results, ("LP(ALG1, warm start)", "none"))["accuracy"].round()) == {0}
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Each rule is given the committed runs, then runs that must fail it, and then a control that passes too."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mipll import Transition, tasks
 from mipll.report import load_published, load_records
-from mipll.report.claims import class_bounds, digits, extensions, learnability, relations
+from mipll.report.claims import class_bounds, digits, extensions, learnability, max2, relations
 from mipll.report.claims.mitigation import carot_tolerance
 
 
@@ -71,41 +73,59 @@ def test_reuse_must_beat_a_bar_that_the_end_to_end_model_misses(reused, head, ve
     assert digits.latent_reuse(runs, end_to_end).verdict == verdict
 
 
-def max2_runs(task, epochs, order=slice(None)):
-    """One run that passes through the talk's three curves at these epochs."""
-    curves = [
-        rows["accuracy"].to_numpy()[order] / 100 + 1e-6
-        for _, rows in load_published("max2_class_accuracy").groupby("epoch")
-    ]
-    history = [
-        {"epoch": epoch, "class_accuracy": list(curve), "mean_per_class": curve.mean()}
-        for epoch, curve in zip(epochs, curves, strict=True)
-    ]
-    return {"task": task, "loss": "top1_bce", "seed": 0, "history": history}
+def test_runs_of_unequal_sizes_get_no_verdict():
+    runs, end_to_end = load_records("sum2"), load_records("end_to_end")
+    assert digits.latent_reuse(runs, end_to_end).verdict == "reproduced"
+    claim = digits.latent_reuse(runs.assign(samples=2000), end_to_end)
+    assert (claim.verdict, claim.number) == ("not testable", None)
+    assert "samples differs: 2,000 in sum2, 10,000 in end_to_end" in claim.measured
+    assert digits.sum2_learnable(runs.assign(epochs=runs["epochs"] + runs["shuffled"])).verdict == "not testable"
+
+
+def max_runs(loss, like_the_talk):
+    """Runs of 2 and 5 digits. Those that are like the talk's have its curves, but with the sink at another digit."""
+    for arity, seed in product((2, 5), range(3)):
+        history = []
+        for epoch, rows in load_published("max2_class_accuracy").groupby("epoch"):
+            curve = rows["accuracy"].to_numpy() / 100 if arity in like_the_talk else np.full(10, 0.9)
+            curve[:7] = np.roll(curve[:7], seed + 1)
+            history.append({"epoch": epoch, "class_accuracy": list(curve), "mean_per_class": curve.mean()})
+        yield {"arity": arity, "loss": loss, "seed": seed, "history": history}
 
 
 @pytest.mark.parametrize(
-    ("epochs", "order", "control", "verdict"),
+    ("ours", "control", "verdict"),
+    [([2], [], "reproduced"), ([5], [], "partly"), ([2], [2], "partly"), ([], [], "not reproduced")],
+)
+def test_max2_needs_the_talks_curves_with_two_digits_whichever_digit_is_the_sink(ours, control, verdict):
+    runs = pd.DataFrame([*max_runs("top1_bce", ours), *max_runs("semantic", control)])
+    assert max2.max2_imbalance(runs, load_published("max2_class_accuracy")).verdict == verdict
+
+
+def test_the_run_that_is_shown_is_the_median_one():
+    means = {10: 0.9, 11: 0.2, 12: 0.5, 13: 0.6}
+    runs = pd.DataFrame({"seed": seed, "history": [{"mean_per_class": mean}]} for seed, mean in means.items())
+    assert max2.median_seed(runs) == 12
+
+
+@pytest.mark.parametrize(
+    ("leads", "control", "verdict"),
     [
-        ((20, 40, 100), 1, -1, "reproduced"),
-        ((5, 6, 7), 1, -1, "partly"),
-        ((20, 40, 100), 1, 1, "partly"),
-        ((20, 40, 100), -1, -1, "not reproduced"),
+        ((20, 21, 22), (0, 1, 2), "reproduced"),
+        ((20, 21, 22), (20, 21, 22), "partly"),
+        ((-20, 5, 40), (0, 1, 2), "inconclusive"),
+        ((-1, 0, 1), (0, 1, 2), "not reproduced"),
+        ((1, 1.1, 1.2), (0, 1, 2), "not reproduced"),
     ],
 )
-def test_max2_needs_the_talks_order_of_classes_at_the_talks_epochs(epochs, order, control, verdict):
-    runs = [max2_runs("max", epochs, slice(None, None, order)), max2_runs("sum", epochs, slice(None, None, control))]
-    assert digits.max2_imbalance(pd.DataFrame(runs), load_published("max2_class_accuracy")).verdict == verdict
-
-
-def test_each_2max_question_is_the_others_control():
-    def runs(zero):
+def test_a_2max_question_needs_a_clear_lead_that_the_other_lacks(leads, control, verdict):
+    def runs(points):
         return pd.DataFrame(
-            {"seed": seed, "history": [{"class_accuracy": [zero + seed / 100, *[0.5] * 9]}]} for seed in range(3)
+            {"task": "max", "seed": seed, "history": [{"class_accuracy": [0.5 + each / 100, *[0.5] * 9]}]}
+            for seed, each in enumerate(points)
         )
 
-    assert [claim.verdict for claim in digits.max2_questions(runs(0.9), runs(0.1))] == ["reproduced"] * 2
-    assert [claim.verdict for claim in digits.max2_questions(runs(0.9), runs(0.9))] == ["partly", "not reproduced"]
+    assert max2.max2_question(0, runs(leads), runs(control)).verdict == verdict
 
 
 def sizes(task, risks):
@@ -149,22 +169,29 @@ def test_the_estimators_control_fails_only_where_the_ratios_matter():
     assert relations.unbiased_estimator(tasks.weighted_sum([3, 1], 3), [0.2, 0.3, 0.5]).verdict == "partly"
 
 
-@pytest.mark.parametrize(
-    ("slack", "rule", "verdict"),
-    [
-        (0.005, lambda a, b: max(a, b, 1), "reproduced"),
-        (0.02, lambda a, b: max(a, b, 1), "partly"),
-        (0, max, "partly"),
-        (0, lambda a, b: a == b, "partly"),
-    ],
-)
-def test_class_bounds_need_both_panels_and_an_ambiguous_sigma(slack, rule, verdict):
-    exact = class_bounds.max2_closed_form(np.full(10, 0.1), 0.005)
-    common = {"task": "max", "arity": 2, "ratios": [0.1] * 10, "partial_risks": [0.005], "lower": [exact]}
-    runs = pd.DataFrame(
-        common | {"uniform": name, "upper": [exact + gap]} for name, gap in (("partial", 0), ("hidden", slack))
-    )
-    assert class_bounds.class_bounds(runs, Transition.from_function(rule, [3, 3])).verdict == verdict
+AMBIGUOUS = Transition.from_function(lambda a, b: max(a, b, 1), [3, 3])
+SWAP = {"partial": "hidden", "hidden": "partial"}
+UNDER = pd.DataFrame({"risk": [0.1, 1], "bound": [0.5, 1]})
+
+
+def test_class_bounds_need_the_talks_order_of_classes_and_networks_under_them():
+    runs = load_records("class_bounds")
+    swapped = runs.assign(uniform=runs["uniform"].mask(runs["task"] == "max", runs["uniform"].map(SWAP)))
+    assert class_bounds.class_bounds(runs, AMBIGUOUS, UNDER).verdict == "partly"
+    for faulty in (
+        (swapped, AMBIGUOUS, UNDER),
+        (runs, AMBIGUOUS, UNDER.assign(risk=0.6)),
+        (runs, tasks.max_of(2, 3), UNDER),
+    ):
+        assert class_bounds.class_bounds(*faulty).verdict == "not reproduced"
+
+
+def test_a_network_is_set_beside_the_bound_of_the_next_partial_risk():
+    history = [{"epoch": 1, "partial_accuracy": right, "class_accuracy": [0.75] * 10} for right in (0.5, 0.955)]
+    network = pd.DataFrame([{"task": "max", "seed": 0, "history": history}])
+    rows = class_bounds.networks_beside_bounds(load_records("class_bounds"), network, "hidden")
+    assert rows["risk"].tolist() == [0.25] * 10
+    assert rows["bound"].tolist() == pytest.approx(class_bounds.max2_closed_form(np.full(10, 0.1), 0.05), abs=0.01)
 
 
 def test_the_closed_forms_reach_1_where_the_talks_curves_do():

@@ -31,6 +31,11 @@ def test_the_report_shows_no_markup_or_identifier(rendered):
     assert not re.findall(r"[`$\\^]|\w_\w|\bnan\b", text)
 
 
+def test_no_page_shows_a_latex_command(rendered):
+    for path, page in rendered.items():
+        assert not re.findall(r"<m[ion][^>]*>\\\w+", page), path.name
+
+
 def test_maths_is_typeset_and_text_stays_text():
     assert "<mfrac>" in pages._markdown(r"$\frac{1}{2}$")
     assert "&lt;script&gt;" in pages._markdown("<script>")

@@ -1,10 +1,26 @@
 """An entry of the claims ledger."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import ParamSpec
 
-VERDICTS = ("reproduced", "partly", "not reproduced", "not testable")
+import pandas as pd
+
+VERDICTS = ("reproduced", "partly", "not reproduced", "inconclusive", "not testable")
 LEARNED = 0.9  # the accuracy from which a classifier counts as learned
+_SIZES = (
+    "samples",
+    "scenes",
+    "training_queries",
+    "epochs",
+    "batch_size",
+    "test_images",
+    "test_samples",
+    "test_queries",
+)
+
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +69,34 @@ def verdict_of(*checks: bool, control_passes: bool = False) -> str:
     A rule that its control passes too shows little, so it gives "partly" at most.
     """
     return "reproduced" if all(checks) and not control_passes else "partly" if any(checks) else "not reproduced"
+
+
+def verdict_of_effect(low: float, high: float, claimed: float) -> str:
+    """Judge the 95% interval of an effect that is claimed to be positive, and of about this size.
+
+    >>> verdict_of_effect(1, 3, 10), verdict_of_effect(-1, 3, 10), verdict_of_effect(-1, 12, 10)
+    ('reproduced', 'not reproduced', 'inconclusive')
+    """
+    return "reproduced" if low > 0 else "inconclusive" if high >= claimed > 0 else "not reproduced"
+
+
+def between_equal_sizes(rule: Callable[Arguments, Claim]) -> Callable[Arguments, Claim]:
+    """Make a rule withhold its verdict where the runs that it is given differ in their data's size or their epochs."""
+
+    @wraps(rule)
+    def judge(*arguments: Arguments.args, **options: Arguments.kwargs) -> Claim:
+        claim = rule(*arguments, **options)
+        tables = [each for each in (*arguments, *options.values()) if isinstance(each, pd.DataFrame) and "grid" in each]
+        runs = pd.concat(tables) if tables else pd.DataFrame()
+        for size in _SIZES:
+            if size in runs and runs[size].nunique() > 1:
+                values = runs[["grid", size]].dropna().drop_duplicates().itertuples(index=False)
+                listed = ", ".join(f"{value:,.0f} in {grid}" for grid, value in values)
+                reason = f"The runs cannot be compared, since their setting {size} differs: {listed}. Make these equal."
+                return replace(claim, verdict="not testable", measured=reason, number=None)
+        return claim
+
+    return judge
 
 
 def evidence(notebook: str, *figures: str) -> list[str]:

@@ -18,8 +18,15 @@ ORDER = (
     *("risk-transfer", "multiple-classifiers", "random-sigma", "unknown-sigma", "top-k-bound", "pll-relation"),
     *("max2-uniform-targets", "max2-uniform-digits", "max2-imbalance", "visual-genome-tail", "class-bounds"),
     *("finite-sample-bound", "carot", "carot-tolerance", "ratio-estimation", "training-mitigation", "gains-over-20"),
-    *("transition-matrices", "unbiased-estimator"),
+    *("transition-matrices", "unbiased-estimator", "recipe-gains"),
 )
+HEADLINES = {
+    "max2-imbalance": "The imbalance curves",
+    "class-bounds": "The bound plots",
+    "vqar-recall": "Recall on visual questions",
+    "gains-over-20": "The gains of over 20%",
+}
+"""The results that the project exists for. The last figure of each one's evidence stands for it."""
 _FIELDS = ("id", "claim", "published", "measured", "rule", "verdict", "evidence")
 
 
@@ -49,7 +56,7 @@ def pages(root: Path) -> dict[Path, str]:
         for claim in collect(root)
     )
     parts = {
-        root / "README.md": {"claims": _markdown(claims)},
+        root / "README.md": {"headlines": _headlines(collect(root)), "claims": _markdown(claims)},
         root / "docs" / "performance.md": {
             "loss": _markdown(speed.rounded(speed.beside_peers(timings))),
             "training": _markdown(load_benchmark("training").rename(columns=lambda name: name.replace("_", " "))),
@@ -59,6 +66,15 @@ def pages(root: Path) -> dict[Path, str]:
         },
     }
     return {path: _fill(path, contents) for path, contents in parts.items()}
+
+
+def _headlines(claims: list[Claim]) -> str:
+    by_id = {claim.id: claim for claim in claims}
+    return "\n\n".join(
+        f"### {title}: {claim.verdict}\n\n[![{claim.claim}]({claim.evidence[-1]})]({claim.evidence[0]})\n\n"
+        + claim.measured
+        for title, claim in ((title, by_id[name]) for name, title in HEADLINES.items())
+    )
 
 
 def _fill(path: Path, contents: dict[str, str]) -> str:

@@ -20,7 +20,7 @@ FULL_GRIDS = (
 CELL = ["benchmark", "arity", "samples", "imbalance_ratio"]
 METHOD = ["training", "test_time"]
 METRICS = ["accuracy", "mean_per_class"]
-HEADLINE_METHODS = ("SL", "SL(control)", "RECORDS", "LP(ALG1)")
+HEADLINE_METHODS = ("SL", "RECORDS", "LP(ALG1)")
 
 Method = tuple[str, str]
 
@@ -32,7 +32,16 @@ _TITLES = {
     "smallest_parent": "Smallest Parent",
 }
 _PAPER_NETWORKS = ("max", "sum")
-_PROTOCOL = ("samples", "epochs", "batch_size", "learning_rate", "validation_samples", "test_samples", "network")
+_PROTOCOL = (
+    *("samples", "epochs", "batch_size", "learning_rate", "validation_samples", "test_samples", "network", "baseline"),
+)
+_PROGRAM_ON_MAX = {"warm_start": True, "proofs": 1, "previous_batch": False}
+_PAPER_PROGRAMS = {
+    "hwf": {"warm_start": False},
+    "hwf_distinct": {"warm_start": False},
+    "smallest_parent": {"warm_start": False, "proofs": 48, "previous_batch": True},
+}
+"""How the paper's linear program differs from the one that it has on MAX."""
 _SHOWN = [
     ("SL", "none"),
     ("SL", "CAROT"),
@@ -48,6 +57,8 @@ def load_results() -> pd.DataFrame:
 def tidy(runs: pd.DataFrame) -> pd.DataFrame:
     """Give each of a run's tests its own row, under the published table's column names."""
     rows = unnest(runs, "tests").rename(columns={"imbalance": "imbalance_ratio"})
+    for name, default in (_PROGRAM_ON_MAX | {"baseline": "top1_bce"}).items():  # Older records lack these settings.
+        rows[name] = rows[name].where(rows[name].notna(), default) if name in rows else default
     rows[METRICS] *= 100
     rows["training"] = [_method(row) for row in rows.to_dict("records")]
     rows["cell"] = [_title(row) for row in rows.to_dict("records")]
@@ -97,16 +108,18 @@ def of_method(results: pd.DataFrame, method: Method) -> pd.DataFrame:
     return results[(results["training"] == method[0]) & (results["test_time"] == method[1])]
 
 
-def baseline_of(method: Method) -> Method:
-    """Return plain SL at the method's number of epochs."""
-    return ("SL(control)" if method[0].startswith(("LP", "projection")) or "control" in method[0] else "SL", "none")
-
-
 def gains(results: pd.DataFrame, method: Method, baseline: Method | None = None) -> pd.DataFrame:
-    """Return a method's gains in points, paired by cell and seed, with the baseline's own accuracy as `before`."""
+    """Return a method's gains in points, paired by cell and seed, with the baseline's own accuracy as `before`.
+
+    The baseline is by default plain SL, trained for as many epochs as the method was.
+    """
     keys = ["tier", "cell", *CELL, "seed"]
-    before = of_method(results, baseline or baseline_of(method))[keys + METRICS]
-    pairs = of_method(results, method)[keys + METRICS].merge(before, on=keys, suffixes=("", "_before"))
+    if baseline:
+        before = of_method(results, baseline)
+    else:
+        keys.append("epochs")
+        before = pd.concat(of_method(results, (name, "none")) for name in ("SL", "SL(control)"))
+    pairs = of_method(results, method)[keys + METRICS].merge(before[keys + METRICS], on=keys, suffixes=("", "_before"))
     differences = {metric: pairs[metric] - pairs[f"{metric}_before"] for metric in METRICS}
     return pairs[keys].assign(**differences, before=pairs["accuracy_before"])
 
@@ -115,7 +128,11 @@ def beside_published(results: pd.DataFrame) -> pd.DataFrame:
     """Return each cell's accuracies as text, for display: first the quoted ones, and then the main measured ones."""
     published, table = load_published("mitigation"), []
     for cell, rows in results.groupby("cell", sort=False):
-        quoted = published.merge(rows[CELL].drop_duplicates())
+        # On Smallest Parent the paper's text and its scripts disagree on the number of samples.
+        stated = rows[CELL].drop_duplicates()
+        quoted = published.merge(
+            stated.drop(columns="samples") if "smallest_parent" in set(rows["benchmark"]) else stated
+        )
         entries = {"Quoted: SL": of_method(quoted, ("SL", "none")), "Quoted: best": quoted.nlargest(1, "accuracy")}
         table.append(
             {"Benchmark": f"{cell} (core tier)" if rows["tier"].iloc[0] == "core" else cell}
@@ -130,10 +147,17 @@ def label(method: Method) -> str:
 
 
 def _method(row: dict) -> str:
-    """Return a name that no run with other settings has."""
+    """Return a name that no run with other settings has. A linear program's plain name means the paper's protocol."""
     if not isinstance(name := row["training"], str):
         return readable(name) if isinstance(name, dict) else f"loss {readable(row['loss'])}"
-    name = f"{name[:-1]}, {row['proofs']} proofs)" if row["proofs"] > 1 else name
+    if name.startswith("LP"):
+        paper = _PROGRAM_ON_MAX | _PAPER_PROGRAMS.get(str(row["benchmark"]), {})
+        words = {
+            "warm_start": "warm start" if row["warm_start"] else "from scratch",
+            "proofs": f"{row['proofs']} proofs" if row["proofs"] > 1 else "one proof",
+            "previous_batch": "two batches" if row["previous_batch"] else "one batch",
+        }
+        name = ", ".join([name[:-1], *(words[each] for each in paper if row[each] != paper[each])]) + ")"
     return f"{name} with {readable(row['recipe'])}" if row["recipe"] else name
 
 

@@ -16,9 +16,10 @@ _NAMES = {
     "spigot": "SPIGOT",
     "unbiased": "unbiased loss",
     "supervised": "every label",
+    "recipe": "our recipe",
     # Training methods
-    "SL": "top-1 BCE (SL)",
-    "SL(control)": "top-1 BCE (SL), 2× epochs",
+    "SL": "baseline (SL)",
+    "SL(control)": "baseline (SL), 2× epochs",
     "exact": "exact loss",
     "exact(control)": "exact loss, 2× epochs",
     "augmented": "exact loss, two views",
@@ -32,7 +33,7 @@ def readable(choice: Any) -> str:
     """Return the name to show for a loss or a training method, which may be one's own and have hyperparameters.
 
     >>> readable("SL"), readable({"use": "own/example.py:focal", "gamma": 2})
-    ('top-1 BCE (SL)', 'focal (gamma = 2)')
+    ('baseline (SL)', 'focal (gamma = 2)')
     """
     if isinstance(choice, list):
         return ", ".join(map(readable, choice))

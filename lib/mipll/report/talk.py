@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mipll.files import project_root, write_text
 from mipll.report import mitigation, pages, vqa
 from mipll.report.claim import VERDICTS
-from mipll.report.claims.vqa import TALK_SYSTEMS
-from mipll.report.tables import commits, load_published, load_records, spread_table
+from mipll.report.claims import gains
+from mipll.report.ledger import HEADLINES
+from mipll.report.tables import commits, load_records
 
 SECTIONS = {
     "sum2-learnable": "Learning from weak labels",
@@ -20,6 +21,7 @@ SECTIONS = {
     "max2-uniform-targets": "Learning imbalances",
     "carot": "Mitigation",
     "transition-matrices": "Backup slides",
+    "recipe-gains": "Beyond the talk",
 }
 """The claim with which each part of the talk opens."""
 
@@ -39,6 +41,7 @@ def render(root: Path) -> dict[Path, str]:
     report = templates.get_template("talk.html").render(
         claims={claim["id"]: claim | _exhibits(claim["evidence"]) for claim in claims},
         sections=SECTIONS,
+        headlines=HEADLINES,
         counts={verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]},
         titles=titles,
         **_tables(),
@@ -60,23 +63,14 @@ def _exhibits(evidence: list[str]) -> dict[str, Any]:
 
 
 def _tables() -> dict[str, Any]:
-    quoted = load_published("vqar_recall_at_5").pivot(index="system", columns="testset", values="recall_at_5")
     official = load_records("vqa_official", missing_ok=True)
     runs = load_records("vqa_gqa") if official.empty else official
-    rows = vqa.recall_rows(runs).query("length >= 5").sort_values(["method", "length"])
-    rows = rows[rows["method"].isin([*TALK_SYSTEMS.values(), vqa.NO_PIXELS])]
     results = mitigation.preferred(mitigation.load_results())
+    quoted = vqa.quoted_recall().rename(columns="C{}, Recall@5".format)
     tables: dict[str, pd.DataFrame] = {
-        "quoted_recall": quoted.loc[[*TALK_SYSTEMS]]
-        .dropna(axis=1)
-        .rename_axis(index="System", columns=None)
-        .reset_index(),
-        "recall": spread_table(
-            rows.assign(System=rows["method"], length="C" + rows["length"].astype(str)),
-            "System",
-            "length",
-            "recall_at_5",
-        ),
+        "quoted_recall": quoted.rename_axis(index="System").reset_index(),
+        "recall": vqa.talk_table(runs),
+        "readings": gains.readings_table(gains.readings(results)),
         "accuracy": mitigation.beside_published(results),
     }
     return {name: table.to_html(index=False, border=0) for name, table in tables.items()} | {

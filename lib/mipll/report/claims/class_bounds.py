@@ -5,7 +5,7 @@ import pandas as pd
 
 from mipll import Transition, theory
 from mipll.report.claim import Claim, evidence, verdict_of
-from mipll.report.tables import final
+from mipll.report.tables import by_class, final, history, select
 from mipll.tasks.named import TASKS
 
 NOTEBOOK = "09_class_bounds"
@@ -26,42 +26,58 @@ def max2_closed_form(ratios: np.ndarray, partial_risk: float) -> np.ndarray:
     return np.minimum(risks, 1)
 
 
-def class_bounds(runs: pd.DataFrame, ambiguous: Transition) -> Claim:
-    """Judge the curves of the grid class_bounds, and the bound for a σ that is not M-unambiguous."""
+def networks_beside_bounds(runs: pd.DataFrame, networks: pd.DataFrame, uniform: str) -> pd.DataFrame:
+    """Return each 2MAX network's `risk` on each `class` at each epoch, with the `bound` at its `partial_risk`.
+
+    The bound is that of the next partial risk on the curves of the grid class_bounds, so later ones are left out.
+    """
+    curves = select(runs, task="max", arity=2, uniform=uniform).iloc[0]
+    rows = by_class(history(select(networks, task="max")))
+    rows = rows.assign(risk=1 - rows["percent"] / 100, partial_risk=1 - rows["partial_accuracy"], uniform=uniform)
+    rows = rows[rows["partial_risk"] <= max(curves["partial_risks"])]
+    places = np.searchsorted(curves["partial_risks"], rows["partial_risk"])
+    rows = rows.assign(bound=np.array(curves["upper"])[places, rows["class"].astype(int)])
+    return rows[["uniform", "seed", "epoch", "class", "partial_risk", "risk", "bound"]]
+
+
+def class_bounds(runs: pd.DataFrame, ambiguous: Transition, networks: pd.DataFrame) -> Claim:
+    """Judge the curves of the grid class_bounds, a σ that is not M-unambiguous, and `networks_beside_bounds`."""
     points = runs.explode(["partial_risks", "lower", "upper"])
-    panels = points[(points["task"] == "max") & (points["arity"] == 2)]
+    pairs = points[points["arity"] == 2]
 
-    def distance(order: slice) -> pd.Series:
-        exact = [max2_closed_form(np.array(row.ratios), row.partial_risks)[order] for row in panels.itertuples()]
-        gaps = np.abs([np.stack(panels[end]) - exact for end in ("lower", "upper")]).max(axis=(0, 2))
-        return pd.Series(gaps).groupby(panels["uniform"].to_numpy()).max().reindex(["partial", "hidden"])
+    def is_safest(digit: int, task: str, uniform: str) -> bool:
+        """Whether the digit's bound is proven to be the lowest, wherever it is neither 0 nor 1."""
+        panel = pairs[(pairs["task"] == task) & (pairs["uniform"] == uniform) & (pairs["partial_risks"] > 0)]
+        own, others = np.stack(panel["upper"])[:, digit], np.delete(np.stack(panel["lower"]), digit, 1).min(1)
+        return bool((own < 1).any() and (own < others)[own < 1].all())
 
+    left, right = is_safest(0, "max", "partial"), is_safest(9, "max", "hidden")
+    control = is_safest(0, "sum", "hidden") or is_safest(9, "sum", "hidden")
     blind = np.array([theory.risk_bound(TASKS[row.task](row.arity), row.partial_risks) for row in points.itertuples()])
     overall = np.array([np.dot(row.ratios, row.upper) for row in points.itertuples()])
     informative = (blind > 0) & (blind < 1)
-    share, worst = (overall[informative] / blind[informative]).max(initial=0), distance(slice(None))
-    classes = ambiguous.classes[0]
-    bounded = int((theory.class_risk_bound(ambiguous, [1 / classes] * classes, 0.01).upper < 1).sum())
+    share, classes = (overall[informative] / blind[informative]).max(initial=0), ambiguous.classes[0]
+    bounded = (theory.class_risk_bound(ambiguous, [1 / classes] * classes, 0.01).upper < 1).any()
+    tested = networks[networks["bound"] < 1]
+    above = int((tested["risk"] > tested["bound"]).sum())
+    checks = (left, right, 0 < share < 1, bounded and not theory.m_unambiguity(ambiguous))
+    outcome = "do" if left and right else "do not"
     return Claim(
         id="class-bounds",
         claim="The class-specific bounds follow the talk's two panels, are tighter, and need no M-unambiguity.",
-        published="Two panels of curves for 2MAX, with no table of values. The closed forms are our own.",
-        measured=f"Both panels lie within {worst.max():.4f} of the closed forms, and the overall risk that they "
-        f"allow is at "
-        f"most {share:.0%} of the earlier bound. Under a σ that is not M-unambiguous, {bounded} of {classes} classes "
-        "still get a bound below 1.",
-        rule="Both panels lie within 0.01 of the closed forms; the bounds' weighted sum is below the earlier bound "
-        "wherever that is below 1; and some class is bounded under an ambiguous σ. The control, the closed forms with "
-        "the classes in reverse, must not fit.",
-        verdict=verdict_of(
-            *(worst <= 0.01),
-            0 < share < 1,
-            bounded > 0 and not theory.m_unambiguity(ambiguous),
-            control_passes=(distance(slice(None, None, -1)) <= 0.01).any(),
-        ),
-        evidence=evidence(NOTEBOOK, "class_bounds"),
-        number=round(100 * share),
-        unit="% of the earlier bound, at most",
+        published="Two panels of curves for 2MAX, with no values. The talk expects class 0 to be the easiest where all "
+        "maxima are equally common, and class 9 where all digits are.",
+        measured=f"Our two panels {outcome} favour the classes that the talk expects, 0 on the left and 9 on the "
+        f"right, and trained networks exceed a bound below 1 in {above} of {len(tested):,} measurements. The talk "
+        "prints no values, so whether its curves equal ours is untested.",
+        rule="Class 0 has the lowest bound in the left panel and class 9 in the right; no trained network exceeds a "
+        "bound; the bounds' weighted sum is below the earlier bound wherever that is below 1; and some class is "
+        "bounded under an ambiguous σ. The control, 2SUM, must favour neither class. Partly at most, while the "
+        "curves' values are untested.",
+        verdict="partly" if all(checks) and not (above or control) else "not reproduced",
+        evidence=evidence(NOTEBOOK, "class_bounds_networks", "class_bounds"),
+        number=above,
+        unit=f" of {len(tested):,} measured class risks exceed their bound",
     )
 
 

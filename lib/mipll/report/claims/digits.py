@@ -1,15 +1,14 @@
-"""Verdicts on 2SUM, on what σ can express, and on 2MAX."""
+"""Verdicts on 2SUM and on what σ can express."""
 
 import numpy as np
 import pandas as pd
 
 from mipll import Transition, tasks, theory
-from mipll.report.claim import LEARNED, Claim, evidence, verdict_of
-from mipll.report.tables import by_class, final, history, interval, plus_minus, select
-
-CORRELATED = 0.7
+from mipll.report.claim import LEARNED, Claim, between_equal_sizes, evidence, verdict_of
+from mipll.report.tables import final, plus_minus, select
 
 
+@between_equal_sizes
 def sum2_learnable(runs: pd.DataFrame) -> Claim:
     weak, supervised, control = (
         100 * select(final(runs), loss=loss, shuffled=shuffled)["accuracy"]
@@ -29,6 +28,7 @@ def sum2_learnable(runs: pd.DataFrame) -> Claim:
     )
 
 
+@between_equal_sizes
 def latent_reuse(runs: pd.DataFrame, end_to_end: pd.DataFrame) -> Claim:
     task, counts = end_to_end["new_task"].iloc[0], end_to_end["new_samples"].iloc[0]
     reused = 100 * select(runs, loss="semantic", shuffled=False)["reuse"].str[task].astype(float)
@@ -49,6 +49,7 @@ def latent_reuse(runs: pd.DataFrame, end_to_end: pd.DataFrame) -> Claim:
     )
 
 
+@between_equal_sizes
 def boolean_equations(runs: pd.DataFrame) -> Claim:
     last = final(runs)
     sigmas = map(tasks.boolean_system, last["equations"], last["arity"])
@@ -69,6 +70,7 @@ def boolean_equations(runs: pd.DataFrame) -> Claim:
     )
 
 
+@between_equal_sizes
 def datalog_sigma(runs: pd.DataFrame) -> Claim:
     last = final(runs)
     holds = {
@@ -89,75 +91,3 @@ def datalog_sigma(runs: pd.DataFrame) -> Claim:
         number=round(digits.mean(), 1),
         unit="% of digits",
     )
-
-
-def max2_panels(runs: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
-    """Return the epoch that stands for each of the talk's curves in each run, and their classes' `correlation`.
-
-    It is `matched` by "epoch", or by "mean": the first epoch whose mean per class passes the curve's.
-    """
-    rows = []
-    for _, epochs in history(runs).groupby("seed"):
-        for panel, curve in published.groupby("epoch"):
-            reached = 100 * epochs["mean_per_class"] >= curve["accuracy"].mean()
-            for matched, chosen in (("epoch", epochs["epoch"] == panel), ("mean", reached)):
-                entry = (epochs[chosen] if chosen.any() else epochs[-1:]).iloc[0]
-                ours = np.array(entry["class_accuracy"], dtype=float)
-                correlation = np.corrcoef(ours, curve["accuracy"])[0, 1] if chosen.any() and ours.std() else 0.0
-                rows.append({**entry, "panel": panel, "matched": matched, "correlation": correlation})
-    return pd.DataFrame(rows)
-
-
-def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame) -> Claim:
-    def medians(task: str) -> pd.Series:
-        panels = max2_panels(select(runs, task=task, loss="top1_bce"), published)
-        return panels.groupby(["matched", "panel"])["correlation"].median()
-
-    ours, control = medians("max"), medians("sum")
-    passes, control_passes = ((each >= CORRELATED).groupby("matched").all() for each in (ours, control))
-    at_epochs, at_means = (", ".join(f"{value:.2f}" for value in ours[matched]) for matched in ("epoch", "mean"))
-    return Claim(
-        id="max2-imbalance",
-        claim="2MAX gives the talk's unequal class accuracies at 20, 40 and 100 epochs.",
-        published="Three curves of accuracy by class, with no protocol. Their means are "
-        f"{', '.join(f'{mean:.0f}%' for mean in published.groupby('epoch')['accuracy'].mean())}.",
-        measured=f"At the defaults of the authors' code, our class accuracies correlate with the three curves at "
-        f"{at_epochs} at equal epochs, and at {at_means} at equal mean accuracy. By the last epoch our mean is "
-        f"{100 * final(select(runs, task='max', loss='top1_bce'))['mean_per_class'].mean():.0f}%.",
-        rule=f"Under top-1 BCE the median seed correlates at {CORRELATED} or more with all three curves at equal "
-        "epochs. Partly if only at equal means. The control, the same training on sums, must fall short.",
-        verdict=verdict_of(passes["epoch"], passes.any(), control_passes=control_passes.any()),
-        evidence=evidence("07_max2", "max2_class_accuracy", "max2_training"),
-        number=round(ours["mean"].min(), 2),
-        unit=" correlation with the worst-matched curve, at equal means",
-    )
-
-
-def max2_questions(uniform_targets: pd.DataFrame, uniform_digits: pd.DataFrame) -> list[Claim]:
-    """Judge both of the talk's questions. Each one's data is the other's control."""
-
-    def lead_of_zero(runs: pd.DataFrame) -> pd.Series:
-        means = by_class(history(runs)).pivot_table("percent", "seed", "class")
-        return means[0] - means[9]
-
-    def claim(name: str, common: str, easier: int, lead: pd.Series, control: pd.Series) -> Claim:
-        low, high = interval(lead)
-        return Claim(
-            id=f"max2-{name}",
-            claim=f"Under 2MAX with equally common {common}, class {easier} is easier than class {9 - easier}.",
-            published="Argued in the talk, without numbers.",
-            measured=f"Averaged over training, class {easier} leads by {lead.mean():.0f} points, with a 95% interval "
-            f"of {low:.0f} to {high:.0f} over {len(lead)} seeds.",
-            rule=f"Under top-1 BCE, the interval for class {easier}'s lead in accuracy, averaged over the epochs, is "
-            "above 0. The control, the other question's data, must fall short.",
-            verdict=verdict_of(low > 0, control_passes=interval(control)[0] > 0),
-            evidence=evidence("07_max2", "max2_two_questions"),
-            number=round(lead.mean()),
-            unit=f" points of lead ({low:.0f} to {high:.0f})",
-        )
-
-    targets, digits = lead_of_zero(uniform_targets), lead_of_zero(uniform_digits)
-    return [
-        claim("uniform-targets", "maxima", 0, targets, digits),
-        claim("uniform-digits", "digits", 9, -digits, -targets),
-    ]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mipll import tasks, theory
-from mipll.report.claim import LEARNED, Claim, evidence, verdict_of
+from mipll.report.claim import LEARNED, Claim, between_equal_sizes, evidence, verdict_of
 from mipll.report.tables import final, plus_minus, select
 from mipll.tasks.operators import digit_operator_digit
 
@@ -13,6 +13,7 @@ ONLY_LISTED = "Listed among the results, with no statement or number; the condit
 LENET_PARAMETERS = 44_426
 
 
+@between_equal_sizes
 def multiple_classifiers(runs: pd.DataFrame) -> Claim:
     last = final(runs)
     last = last[[theory.multi_unambiguity(digit_operator_digit(range(low, 10))).holds for low in last["lowest_digit"]]]
@@ -39,6 +40,7 @@ def multiple_classifiers(runs: pd.DataFrame) -> Claim:
     )
 
 
+@between_equal_sizes
 def random_sigma(runs: pd.DataFrame) -> Claim:
     last = final(runs)
     means = 100 * last.groupby([last["ambiguity_degree"] < 1, "likelihood", "noise", "chance"])["accuracy"].mean()
@@ -71,6 +73,7 @@ def recoveries(runs: pd.DataFrame) -> pd.DataFrame:
     return last.assign(recovered=(last["learned_weights"] == last["true_weights"]) & (last["accuracy"] >= LEARNED))
 
 
+@between_equal_sizes
 def unknown_sigma(runs: pd.DataFrame) -> Claim:
     sums, control = (select(recoveries(runs), shuffled=shuffled) for shuffled in (False, True))
     groups = sums.groupby("arity")["recovered"]

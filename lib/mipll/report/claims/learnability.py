@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mipll import tasks, theory
-from mipll.report.claim import LEARNED, Claim, evidence, verdict_of
+from mipll.report.claim import LEARNED, Claim, between_equal_sizes, evidence, verdict_of
 from mipll.report.tables import final, plus_minus, select
 
 EPSILONS = (0.3, 0.2, 0.1)
 
 
+@between_equal_sizes
 def m_unambiguity(runs: pd.DataFrame) -> Claim:
     last, xor = final(runs), tasks.xor_of(2)
     sums, products, xors = (select(last, task=task) for task in ("sum", "product", "xor"))

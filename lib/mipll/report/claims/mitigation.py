@@ -1,9 +1,9 @@
-"""The verdicts on ratio estimation, CAROT, training-time mitigation and "more than 20%"."""
+"""The verdicts on ratio estimation, CAROT and training-time mitigation."""
 
 import numpy as np
 import pandas as pd
 
-from mipll.report.claim import Claim, evidence, verdict_of
+from mipll.report.claim import Claim, evidence, verdict_of, verdict_of_effect
 from mipll.report.mitigation import Method, family, gains, judged
 from mipll.report.tables import interval, load_published
 
@@ -11,7 +11,7 @@ NOTEBOOK = "12_mitigation"
 DEFAULT_TAU = 1
 _GAIN_RULE = (
     "On two benchmarks or more, each judged apart, the mean gain of {}, paired by cell and seed, has a 95% interval "
-    "above 0. Partly if on one."
+    "above 0. Partly if on one. Inconclusive if on none, while an interval holds both 0 and the published gain."
 )
 
 
@@ -38,19 +38,18 @@ def ratio_estimation(errors: pd.DataFrame) -> Claim:
 
 def carot(results: pd.DataFrame, timings: pd.DataFrame) -> Claim:
     """Judge the gains, and the timings of benchmarks/carot.py."""
-    helped, reason, best = _judge_gain(results, ("SL", "CAROT"))
+    verdict, reason, best = _judge_gain(results, ("SL", "CAROT"))
     seconds = timings.groupby("rows")["carot_seconds"].max()
     slope = np.polyfit(np.log(seconds.index), np.log(seconds), 1)[0]
     lightweight = slope <= 1.1 and seconds.iloc[-1] / seconds.index[-1] < 1e-5
     return Claim(
         id="carot",
         claim="CAROT, a lightweight correction at test time, improves accuracy.",
-        published=f"It gains {_published_gain(('SL', 'CAROT')):.1f} points over the baseline, on average over the "
-        f"cells.",
+        published=_published_sentence(("SL", "CAROT")),
         measured=f"{reason} It adjusts {seconds.index[-1]:,} rows in {seconds.iloc[-1]:.1f} seconds.",
         rule=_GAIN_RULE.format("CAROT over the baseline alone") + " Reproduced also needs a time that is linear in the "
         "rows, at under 10 microseconds each.",
-        verdict=verdict_of(helped >= 2 and lightweight, helped >= 1),
+        verdict="partly" if verdict == "reproduced" and not lightweight else verdict,
         evidence=evidence("10_carot", "carot_gains"),
         **best,
     )
@@ -85,78 +84,38 @@ def carot_tolerance(trials: pd.DataFrame) -> Claim:
 
 
 def training_mitigation(results: pd.DataFrame) -> Claim:
-    helped, reason, best = _judge_gain(results, ("LP(ALG1)", "none"))
+    verdict, reason, best = _judge_gain(results, ("LP(ALG1)", "none"))
     return Claim(
         id="training-mitigation",
         claim="Training on the linear program's pseudo-labels improves accuracy.",
-        published=f"It gains {_published_gain(('LP(ALG1)', 'none')):.1f} points on average, over a baseline with "
-        f"half its epochs.",
-        measured=f"{reason} With the released scripts' one proof, the ratios play no part in it.",
-        rule=_GAIN_RULE.format("the linear program over the baseline at equal epochs"),
-        verdict=verdict_of(helped >= 2, helped >= 1),
+        published=_published_sentence(("LP(ALG1)", "none")) + " On MAX it has twice the baseline's epochs.",
+        measured=f"{reason} Only on Smallest Parent does the authors' protocol give it more than one proof, so only "
+        "there do the ratios act.",
+        rule=_GAIN_RULE.format("the linear program under the authors' protocol, over the baseline at equal epochs"),
+        verdict=verdict,
         evidence=evidence(NOTEBOOK, "mitigation_gains"),
         **best,
     )
 
 
-def gains_over_20(results: pd.DataFrame) -> Claim:
-    results = judged(results)
-    own = _best_gains(results, _paper_methods(results))
-    over_records = _best_gains(results, [*_paper_methods(results), ("RECORDS", "CAROT")], ("RECORDS", "none"))
-    published = load_published("mitigation").assign(tier="published", seed=0, mean_per_class=0.0, cell="")
-    quoted = _best_gains(published, _paper_methods(published), ("SL", "none")).iloc[0]
-    best, relative, on_records = own["points"].max(), own["relative"].max(), over_records["points"].max()
-    in_two = (own[own["points"] > 20].groupby("method")["benchmark"].nunique() >= 2).any()
-    return Claim(
-        id="gains-over-20",
-        claim="Mitigation improves accuracy by more than 20% on several benchmarks.",
-        published=f"The best gain over the baseline in the paper's tables is {quoted['points']:.1f} points, with twice "
-        "its epochs. The authors' later abstracts claim up to 14%.",
-        measured=f"The paper's methods gain at most {best:.1f} points on the baseline at equal epochs. Their best "
-        f"relative gain is {relative:.1f}%, and their best over RECORDS, an earlier method, {on_records:.1f} points.",
-        rule="One of the paper's methods gains over 20 points on the baseline at equal epochs, in a cell's mean, in "
-        "two "
-        "benchmarks. Partly if only in one, only in relative terms, or only over RECORDS.",
-        verdict=verdict_of(in_two, max(best, relative, on_records) > 20),
-        evidence=evidence(NOTEBOOK, "mitigation_gains"),
-        number=round(best, 1),
-        unit=" points at most; the authors' later abstracts say up to 14%",
-    )
+def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[str, str, dict]:
+    """Return the verdict, a sentence with each benchmark's gain, and the claim's number."""
+    quoted, verdicts, parts = _published_gains(method), [], []
+    for name, points in gains(judged(results), method).groupby("benchmark", sort=False)["accuracy"]:
+        low, high = interval(points)
+        verdicts.append(verdict_of_effect(low, high, quoted.get(name, quoted.mean())))
+        parts.append(f"{points.mean():+.1f} ({low:+.1f} to {high:+.1f}) on {family(str(name))}")
+    helped = verdicts.count("reproduced")
+    verdict = "inconclusive" if not helped and "inconclusive" in verdicts else verdict_of(helped >= 2, helped >= 1)
+    reason = f"The gain in points, with its 95% interval, is {', '.join(parts)}."
+    return verdict, reason, {"number": helped, "unit": f" of {len(verdicts)} benchmarks gain"}
 
 
-def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[int, str, dict]:
-    """Return how many benchmarks the method helps on, a sentence that says so, and the number of the best."""
-    groups = {family(str(name)): rows for name, rows in gains(judged(results), method).groupby("benchmark")["accuracy"]}
-    helped = [name for name, points in groups.items() if interval(points)[0] > 0]
-    best = max(groups, key=lambda name: interval(groups[name])[0])
-    reason = (
-        f"The gain is clear on {len(helped)} of {len(groups)} benchmarks, and at its clearest, on {best}, it is "
-        "{:+.1f} points with a 95% interval of {:+.1f} to {:+.1f}.".format(groups[best].mean(), *interval(groups[best]))
-    )
-    return len(helped), reason, {"number": len(helped), "unit": f" of {len(groups)} benchmarks gain"}
+def _published_gains(method: Method) -> pd.Series:
+    accuracy = load_published("mitigation").groupby(["training", "test_time", "benchmark"])["accuracy"].mean()
+    return accuracy[method] - accuracy["SL", "none"]
 
 
-def _paper_methods(results: pd.DataFrame) -> list[Method]:
-    """RECORDS + CAROT is left out: it weighs all proofs, so its gain over SL is mostly the exact loss's."""
-    methods = results[["training", "test_time"]].drop_duplicates().itertuples(index=False)
-    return [
-        (training, test_time)
-        for training, test_time in methods
-        if (training.startswith("LP") and test_time != "CAROT(true)")
-        or (training.startswith("SL") and test_time == "CAROT")
-    ]
-
-
-def _best_gains(results: pd.DataFrame, methods: list[Method], baseline: Method | None = None) -> pd.DataFrame:
-    """Return each method's mean gain in each cell, in `points` and `relative` percent, the largest first."""
-    pairs = pd.concat(
-        gains(results, method, baseline).assign(method=" + ".join(method).removesuffix(" + none")) for method in methods
-    )
-    groups = pairs.groupby(["method", "benchmark", "arity", "imbalance_ratio", "cell"], as_index=False)
-    means = groups.agg(points=("accuracy", "mean"), before=("before", "mean"))
-    return means.assign(relative=100 * means["points"] / means["before"]).sort_values("points", ascending=False)
-
-
-def _published_gain(method: Method) -> float:
-    accuracy = load_published("mitigation").groupby(["training", "test_time"])["accuracy"].mean()
-    return float(accuracy[method] - accuracy["SL", "none"])
+def _published_sentence(method: Method) -> str:
+    parts = (f"{points:+.1f} points on {family(str(name))}" for name, points in _published_gains(method).items())
+    return f"Its mean gain over the baseline is {' and '.join(parts)}."

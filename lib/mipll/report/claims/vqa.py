@@ -3,45 +3,51 @@
 import numpy as np
 import pandas as pd
 
-from mipll.report.claim import Claim, evidence, verdict_of
-from mipll.report.vqa import DATALOG, MODULES, NO_PIXELS, TRANSFORMER, mean_recall
+from mipll.report.claim import Claim, between_equal_sizes, evidence, verdict_of, verdict_of_effect
+from mipll.report.vqa import DATALOG, MODULES, NO_PIXELS, TALK_SYSTEMS, TRANSFORMER, leads, mean_recall, quoted_recall
 
-TALK_SYSTEMS = {"TG-Guided VQA": DATALOG, "RVC": MODULES, "LXMERT": TRANSFORMER}
 _TOLERANCE = 3.0
 
 
-def vqar_recall(gqa: pd.DataFrame, official: pd.DataFrame, published: pd.DataFrame) -> Claim:
-    """Judge on the official release's records if there are any, and otherwise on GQA's."""
-    runs = gqa if official.empty else official
-    recall = mean_recall(runs)
-    datalog, modules, transformer = (recall.loc[method] for method in TALK_SYSTEMS.values())
-    quoted = published.pivot(index="system", columns="testset", values="recall_at_5").loc[[*TALK_SYSTEMS]]
-    drops = [system[2] - system[6] for system in (datalog, modules, transformer)]
+@between_equal_sizes
+def vqar_recall(runs: pd.DataFrame) -> Claim:
+    """Judge the runs on one data set: the official release, or else the photos."""
+    official, quoted, recall = bool((runs["data"] == "official").all()), quoted_recall(), mean_recall(runs)
+    claimed = quoted.diff(-1).rename(index=TALK_SYSTEMS)
+    steps = leads(runs)
+    verdicts = {
+        verdict_of_effect(min(step.low, step.image_low), max(step.high, step.image_high), gap)
+        for step in steps.itertuples()
+        for gap in [claimed.loc[step.system, step.length]]
+    }
+    control_passes = (leads(runs, (NO_PIXELS, MODULES, TRANSFORMER))["low"] > 0).all()
+    matched = official and (recall.loc[DATALOG, quoted.columns] >= quoted.iloc[0] - _TOLERANCE).all()
+    verdict = verdict_of(True, matched, control_passes=control_passes)
+    verdict = next((worse for worse in ("not reproduced", "inconclusive") if worse in verdicts), verdict)
 
-    ordered = all(datalog[length] > modules[length] > transformer[length] for length in (5, 6))
-    steadier = drops[0] < min(drops[1:])
-    matched = not official.empty and all(datalog[n] >= quoted[f"C{n}"].iloc[0] - _TOLERANCE for n in (5, 6))
-    weak = all(transformer[n] < recall.loc[NO_PIXELS, n] for n in (5, 6))
-    where = (
-        "On our own queries about GQA photos, not the official release,"
-        if official.empty
-        else "On the official release"
-    )
-    talk = (f"{name} {row['C5']:.2f} / {row['C6']:.2f}" for name, row in quoted.iterrows())
+    def of(system: str) -> str:
+        return " and ".join(f"{points:+.1f}" for points in steps.loc[steps["system"] == system, "lead"])
+
+    unclear = int((steps[["low", "image_low"]].min(axis=1) <= 0).sum())
+    where = "On the official release" if official else "On our own queries about photos, which stand in for VQAR"
+    talk = (f"{name} {row[5]:.2f} / {row[6]:.2f}" for name, row in quoted.iterrows())
     return Claim(
         id="vqar-recall",
         claim="On visual questions, Datalog reasoning recalls more than RVC, and RVC than LXMERT.",
         published=f"Recall@5 on queries of five / six clauses: {', '.join(talk)}.",
-        measured=f"{where} the ordering {'holds' if ordered else 'does not hold'} at five and six clauses"
-        f"{', though our small transformer is below a system with no pixels' if weak else ''}. Reasoning "
-        f"{'degrades' if steadier else 'does not degrade'} least as queries grow.",
-        rule="On the mean over seeds, the ordering holds at five and six clauses, and reasoning loses least from two "
-        "clauses to six. Either gives partly. Reproduced needs both on the official release, with Datalog at most "
-        f"{_TOLERANCE:.0f} points below the talk.",
-        verdict=verdict_of(ordered, steadier, matched),
-        evidence=evidence("02_vqa", "vqa_recall_by_length"),
-        number=round(datalog[6], 1),
-        unit=f"% recall at six clauses, on {'stand-in' if official.empty else 'official'} data",
+        measured=f"{where}, Datalog leads our small RVC by {of(DATALOG)} points at five and six clauses, where the "
+        f"talk has about {claimed.loc[DATALOG].mean():.0f}, and that leads our small LXMERT by {of(MODULES)}. "
+        f"{f'Of these four leads, {unclear} may be 0' if unclear else 'All four leads are clearly above 0'}, and a "
+        f"model that sees no pixels already recalls {recall.loc[NO_PIXELS, 6]:.0f}% at six clauses, against "
+        f"Datalog's {recall.loc[DATALOG, 6]:.0f}%.",
+        rule="At five and six clauses, each system's lead over the next has a paired 95% interval above 0, over the "
+        "seeds and over the images. That gives partly; reproduced also needs the official release, with Datalog at "
+        f"most {_TOLERANCE:.0f} points below the talk. Inconclusive if an interval holds both 0 and the talk's lead. "
+        "The control, a model with no pixels in Datalog's place, must fall short.",
+        verdict=verdict,
+        evidence=evidence("02_vqa", "vqa_recall_by_length", "vqa_recall"),
+        number=round(steps["lead"].min(), 1),
+        unit=f" points at the narrowest step, on {'official' if official else 'stand-in'} data",
     )
 
 
