@@ -17,10 +17,12 @@ stages:
         - lib/mipll/extras.py
         - lib/mipll/files.py
         - lib/mipll/grids.py
+        - lib/mipll/io
         - lib/mipll/kernels
         - lib/mipll/losses
         - lib/mipll/mitigation
         - lib/mipll/models
+        - lib/mipll/notices.py
         - lib/mipll/records.py
         - lib/mipll/tasks
         - lib/mipll/theory

@@ -18,7 +18,7 @@ dependencies:
   - pandas
   - papermill
   - pot
+  - pyarrow
   - scikit-learn
-  - skops
   - pip:
       - --editable .[pipeline]

@@ -19,9 +19,9 @@ import numpy as np
 import pandas as pd
 
 from mipll import Transition, tasks, theory
+from mipll.diagnostics import audit
 from mipll.files import project_root, write_text
 from mipll.mitigation import carot, estimate_ratios, plausible_ratios
-from mipll.report.audit import audit
 
 UNIFORM, SKEWED = np.full(10, 0.1), 15 ** (np.arange(10) / 9) / (15 ** (np.arange(10) / 9)).sum()
 SPREAD = Transition.from_function(lambda *labels: max(labels) - min(labels), [5] * 3)

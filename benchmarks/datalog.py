@@ -40,8 +40,8 @@ from mipll.datalog import BudgetError, DatalogError, Program
 from mipll.datalog.syntax import format_fact
 from mipll.datasets import digit_scenes
 from mipll.datasets.scenes import Ontology, Scene
-from mipll.experiments.answering.questions import QueryGenerator
 from mipll.experiments.readers import vqar
+from mipll.experiments.vqa.questions import QueryGenerator
 from mipll.files import project_root, write_text
 from mipll.vqa.facts import Facts
 from mipll.vqa.knowledge import Knowledge
@@ -88,7 +88,7 @@ def vqa_cases(ontology: Ontology, objects: int, queries: int, seed: int) -> Iter
     closure = knowledge.program.compile("is_a(A, B)", "triple(R, A, V)").answers
     scene, facts = random_scene(ontology, objects, torch.Generator().manual_seed(seed))
     for length in range(2, 7):
-        for query in QueryGenerator(knowledge, seed).ask([scene], length=length, count=queries)[0].queries:
+        for query in QueryGenerator(knowledge, seed).generate([scene], length=length, count=queries)[0].queries:
             concepts = [concept for part in query.tree.walk() for concept in part.concepts]
             values = {concept if isinstance(concept, str) else concept[-1] for concept in concepts}
             lines = [

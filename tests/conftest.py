@@ -20,3 +20,21 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture
+def linear(monkeypatch):
+    """Leave the estimators only their quickest learner."""
+    from mipll.estimators import fitting
+
+    learners = fitting._default_learners
+    monkeypatch.setattr(fitting, "_default_learners", lambda *given: [{"linear": learners(*given)[0]["linear"]}])
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text, encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write

@@ -4,7 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mipll import datalog, datasets, estimators, losses, mitigation, models, tasks, theory, training
+    from mipll import (
+        datalog,
+        datasets,
+        diagnostics,
+        estimators,
+        io,
+        losses,
+        mitigation,
+        models,
+        tasks,
+        theory,
+        training,
+    )
     from mipll.losses import semantic_loss
     from mipll.losses.bags import bag_loss
     from mipll.transitions import Aggregate, Transition
@@ -16,7 +28,9 @@ __all__ = [
     "bag_loss",
     "datalog",
     "datasets",
+    "diagnostics",
     "estimators",
+    "io",
     "losses",
     "mitigation",
     "models",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # The advice names the packages themselves: mipll is on no index, and may run from a source tree.
-_TOGETHER = {"vision": "timm torchvision transformers"}
+_TOGETHER = {"vision": "imagecodecs timm torchvision transformers"}
 
 
 @contextmanager

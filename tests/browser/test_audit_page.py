@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mipll import Transition, tasks
-from mipll.report import audit_page
-from mipll.report.audit import audit
+from mipll.diagnostics import audit
+from mipll.report.audit import page as audit_page
 from mipll.report.class_table import class_table
 
 pytestmark = pytest.mark.browser
@@ -25,7 +25,7 @@ def test_every_column_and_name_can_be_read(page, mirrored):
     result = audit(sigma, sigma.apply(labels), NAMES)
     table, requests = class_table(result), []
     page.on("request", requests.append)
-    page.set_content(audit_page.page(result, "data" * 30 + ".csv"))
+    page.set_content(audit_page(result, "data" * 30 + ".csv"))
     for width in (320, 390, 800, 980, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width and page.evaluate(OUTSIDE) == []

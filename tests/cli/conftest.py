@@ -49,21 +49,3 @@ def mipll(capsys, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.delenv("MIPLL_TRACEBACK", raising=False)
     return Command(capsys)
-
-
-@pytest.fixture
-def linear(monkeypatch):
-    """Leave the estimators only their quickest learner."""
-    from mipll.estimators import fitting
-
-    learners = fitting._default_learners
-    monkeypatch.setattr(fitting, "_default_learners", lambda *given: [{"linear": learners(*given)[0]["linear"]}])
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(name, text, encoding="utf-8"):
-        (tmp_path / name).write_bytes(text.encode(encoding))
-        return tmp_path / name
-
-    return write

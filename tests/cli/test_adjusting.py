@@ -3,8 +3,8 @@ import json
 import numpy as np
 from numpy.testing import assert_allclose
 
-from mipll.cli.adjusting import target_ratios
-from mipll.cli.scores import Scores
+from mipll.io.ratio_files import target_ratios
+from mipll.io.scores import Scores
 
 
 def scores():
@@ -27,17 +27,19 @@ def test_an_estimate_moves_scores_only_beyond_its_intervals(tmp_path):
     assert 0.1 < c < 0.15 < a < 0.55 < b
 
 
-def test_an_estimate_without_intervals_moves_nothing(tmp_path, capsys):
+def test_an_estimate_without_intervals_moves_nothing(tmp_path, recwarn):
     bare = estimate(tmp_path, a=(None, 0, None), b=(None, 0.6, None), c=(None, 0.4, None))
     assert_allclose(target_ratios(bare, scores(), 0), 1 / 3)
-    assert "no intervals" in capsys.readouterr().err
+    assert "no intervals" in str(recwarn.pop().message)
 
 
-def test_only_carot_says_that_the_scores_stay(tmp_path, capsys):
+def test_only_carot_says_that_the_scores_stay(tmp_path, caplog):
+    caplog.set_level("INFO", "mipll")
     agreeing = estimate(tmp_path, a=(0, 0.3, 1), b=(0, 0.3, 1), c=(0, 0.4, 1))
     for method, stays in (("carot", True), ("logit", False)):
         target_ratios(agreeing, scores(), 0, method)
-        assert ("already agree" in capsys.readouterr().err) == stays
+        assert ("already agree" in caplog.text) == stays
+        caplog.clear()
 
 
 def test_a_typed_zero_rules_a_class_out():

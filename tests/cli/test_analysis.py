@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mipll import tasks
-from mipll.cli.sigma import load_task
+from mipll.io.sigma import load_task
 
 COMMANDS = ["check", "ratios", "bound", "audit", "train", "predict", "adjust", "query"]
 

@@ -1,5 +1,8 @@
 """`ratios` and `audit` on a row for each instance."""
 
+import html
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +11,7 @@ import pytest
 from scipy import optimize, stats
 
 from mipll import Aggregate
-from mipll.report.bag_ratios import bag_ratios
+from mipll.diagnostics import label_ratios
 
 
 def save(sizes, results):
@@ -33,7 +36,7 @@ def test_counts_give_the_pooled_share_and_the_binomial_interval(mipll):
 def test_bags_that_differ_widen_the_interval():
     random, sizes = np.random.default_rng(0), np.full(100, 50)
     counts = random.binomial(sizes, random.uniform(0, 0.5, 100))
-    row = bag_ratios("count", Aggregate.count(), sizes, counts.tolist(), "01")[0]["classes"][1]
+    row = label_ratios(Aggregate.count(), counts, bags=np.arange(100).repeat(sizes), bootstrap=1)["classes"][1]
     assert row["upper"] - row["lower"] == pytest.approx(2 * 1.96 * stats.sem(counts / 50), rel=0.2)
 
 
@@ -67,7 +70,8 @@ def test_a_fixed_sigma_reads_its_bags_and_stops_at_an_unnamed_bag_column(mipll):
     np.savez("pairs.npz", s=results)
     options = ("--classes", 3, "--bootstrap", 0)
     by_row = mipll.json("ratios", "max:2", "rows.csv", "--bag", "lot", *options)
-    assert by_row == mipll.json("ratios", "max:2", "pairs.npz", *options)
+    by_sample = mipll.json("ratios", "max:2", "pairs.npz", *options)
+    assert [row["ratio"] for row in by_row["classes"]] == [row["ratio"] for row in by_sample["classes"]]
     for command in ("ratios", "audit", "train"):
         for sigma in ("max:2", "max"):
             message = mipll.error(command, sigma, "rows.csv")
@@ -82,3 +86,17 @@ def test_columns_that_are_no_bags_do_not_stop_it(mipll):
     table = {"id": np.arange(300), "day": random.integers(30, size=300), "name": np.array(["a", "b", "c"])[s], "s": s}
     pd.DataFrame(table).to_csv("pairs.csv")
     assert mipll.json("ratios", "max:2", "pairs.csv", "--classes", 3, "--bootstrap", 0)["samples"] == 300
+
+
+def test_the_page_speaks_of_the_users_lots_and_its_commands_run(mipll, linear):
+    random, lot = np.random.default_rng(0), np.arange(240) // 4
+    x = random.normal(size=240)
+    faulty = pd.Series(np.bincount(lot, x > 1.5)[lot]).where(lot >= 7)
+    pd.DataFrame({"lot no": lot, "x": x, "faulty": faulty}).to_csv("my lots.csv", index=False)
+    mipll.ok("audit", "count", "my lots.csv", "--bag", "lot no", "--column", "faulty", "--partial-risk", 0.02)
+    page = html.unescape(Path("audit.html").read_text(encoding="utf-8"))
+    assert "σ" not in page and "not faulty" in page and "Another 7 bags have no label" in page
+    commands = re.search("<pre>(.*)</pre>", page, re.DOTALL)[1].splitlines()
+    assert len(commands) == 3
+    for command in commands:
+        mipll.ok(*shlex.split(command)[1:])

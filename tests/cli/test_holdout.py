@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mipll.cli.holdout import hold_out
 from mipll.datasets import WeakSamples
+from mipll.datasets.splits import hold_out
 from mipll.models.saved import SavedModel
 
 

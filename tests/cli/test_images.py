@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from mipll.cli.image_files import ImageFile
-from mipll.cli.inputs import _in_order
-from mipll.cli.pixels import load_training_images
+from mipll.io.image_files import ImageFile
+from mipll.io.pixels import load_training_images
+from mipll.io.samples import _in_order
 from mipll.models.saved import SavedModel
 
 PIXELS, LABELS = load_digits(n_class=2, return_X_y=True)

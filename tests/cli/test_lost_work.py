@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mipll.cli import checkpoints
 from mipll.models.saved import SavedModel
+from mipll.training import checkpoints
 from mipll.training.steps import Step
 
 TRAIN = ("train", "sum:2", "pairs.npz", "--classes", 3)

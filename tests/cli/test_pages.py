@@ -47,7 +47,9 @@ def test_spreadsheets(mipll, linear):
     hidden = follow("spreadsheets.md", mipll)["hidden"]
     assert (pd.read_csv("scores.csv")["label"] == hidden).mean() > 0.9
     pd.read_csv("new.csv").assign(line="West").to_csv("new.csv", index=False)
-    assert "600 rows have a 'line' that training never saw: 'west'" in mipll.ok("predict", "model", "new.csv").err
+    assert (
+        "600 rows have a 'line' that training saw once or never: 'west'" in mipll.ok("predict", "model", "new.csv").err
+    )
     assert len(pd.read_csv("lot_scores.csv")) == 120 and len(pd.read_csv("to_label.csv")) == 15
 
 

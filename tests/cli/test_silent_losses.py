@@ -7,8 +7,9 @@ import numpy as np
 import openpyxl
 import pytest
 
-from mipll.cli.sigma import load_task
-from mipll.cli.weak_labels import read_ratios, read_targets
+from mipll.io.ratio_files import read_ratios
+from mipll.io.sigma import load_task
+from mipll.io.targets import read_targets
 
 
 @pytest.mark.parametrize("rows", [2, 30_000])
@@ -31,8 +32,8 @@ def test_arrays_that_are_not_read(mipll):
         np.savez("s.npz", s=[0, 1], **{name: [2, 1]})
         assert f"has {name!r}" in mipll.error("ratios", "max:2", "s.npz")
     np.savez("s.npz", s=[0, 1], ids=[7, 8])
-    assert read_targets(Path("s.npz"), range(2), None, None).tolist() == [0, 1]
-    assert "'ids' are not read" in mipll.capsys.readouterr().err
+    with pytest.warns(UserWarning, match="'ids' are not read"):
+        assert read_targets(Path("s.npz"), range(2), None, None).tolist() == [0, 1]
 
 
 def test_the_ratios_of_several_classifiers(mipll, write):

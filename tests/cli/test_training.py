@@ -10,8 +10,8 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from mipll import losses
-from mipll.cli import scores
-from mipll.cli.training import _LOSSES
+from mipll.cli.train import _LOSSES
+from mipll.io import scores
 from mipll.models.saved import SavedModel
 
 PIXELS, LABELS = load_digits(n_class=3, return_X_y=True)
@@ -132,7 +132,7 @@ def test_an_estimated_ratio_of_0_bans_no_class(mipll, write):
 def test_a_model_that_only_guesses_says_so(mipll):
     random = np.random.default_rng(0)
     np.savez("noise.npz", x=random.normal(size=(300, 2, 20)), s=random.integers(2, size=(300, 2)).max(1))
-    assert "than guessing the commonest result, 1" in mipll.ok("train", "max:2", "noise.npz", "--classes", 2).err
+    assert "no better than guessing" in mipll.ok("train", "max:2", "noise.npz", "--classes", 2).err
 
 
 @pytest.mark.parametrize("offset", [0, 1e12])

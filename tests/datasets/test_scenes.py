@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from mipll.datasets import DataError, data_folder, digit_scenes
-from mipll.experiments.answering.benchmarks import gqa_benchmark
 from mipll.experiments.readers import box_features, gqa, visual_genome, vqar
+from mipll.experiments.vqa.benchmarks import gqa_benchmark
 from mipll.files import project_root
 from mipll.vqa import Knowledge
 from tests.vqa import release

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from mipll import Aggregate
-from mipll.estimators import BagClassifier, outcomes, rules
+from mipll.estimators import BagClassifier
+from mipll.io.labels import named_rule
 
 NAMES = np.array(["ant", "bee", "cat"])
 RULES = {
@@ -44,7 +45,7 @@ def test_each_rule_learns_the_rows_and_agrees_with_enumeration(rule, blobs):
     (X, hidden, bags), (classes, function) = blobs, RULES[rule]
     hidden = hidden if classes == 3 else (hidden == 2).astype(int)
     y = repeated(function, hidden, bags)
-    model = quick(rule).fit(X, y, groups=bags)
+    model = quick(rule, classes=classes).fit(X, y, groups=bags)
     assert np.mean(model.predict(X) == hidden) > 0.95 and model.exact_
     assert model.held_out_log_likelihood_ > model.baseline_log_likelihood_
 
@@ -71,7 +72,8 @@ def test_the_bags_probabilities_agree_with_enumeration(rule, sizes, seed):
     (classes, function), random = RULES[rule], np.random.default_rng(seed)
     bags = random.permutation(np.arange(len(sizes)).repeat(sizes))
     chances = random.dirichlet(np.ones(classes), len(bags))
-    table = outcomes.probabilities(rules.as_aggregate(rule, classes, False), chances, bags, np.arange(classes))
+    results, values = (named_rule(rule, classes, False) if isinstance(rule, str) else rule).distribution(chances, bags)
+    table = pd.DataFrame(values, columns=pd.Index(results, tupleize_cols=False))
     for bag in range(len(sizes)):
         expected = defaultdict(float)
         for labels, chance in vectors(chances[bags == bag]):
@@ -84,8 +86,7 @@ def test_the_bags_probabilities_agree_with_enumeration(rule, sizes, seed):
 
 def test_a_rare_event_keeps_its_rank_among_bags():
     chances = np.array([[1, 1e-30], [1, 1e-25]])
-    table = outcomes.probabilities(Aggregate.any(), chances, np.arange(2), np.arange(2))
-    np.testing.assert_allclose(table[1], [1e-30, 1e-25])
+    np.testing.assert_allclose(Aggregate.any().distribution(chances, [0, 1])[1][:, 1], [1e-30, 1e-25])
 
 
 def test_every_way_to_write_the_same_labels_gives_the_same_model(blobs):
@@ -155,10 +156,10 @@ def test_large_histograms_are_approximated_and_say_so():
 @pytest.mark.parametrize(
     ("rule", "y", "options", "message"),
     [
-        ("count", [1, 2, 0, 0], {}, "bag 'a' disagree: y is 1 in row 0, but 2 in row 1"),
-        ("count", [1, 1, 3, 3], {}, "cannot produce 3, seen in bag 'b'"),
-        ("count", [0.5, 0.5, 1, 1], {}, "cannot produce 0.5, seen in bag 'a'"),
-        ("count", [1, 1, 0], {}, "each of the 4 rows of X, but has 3"),
+        ("count", [1, 2, 0, 0], {}, "row 1, bag 'a': 2 disagrees with 1 in row 0"),
+        ("count", [1, 1, 3, 3], {}, "bag 'b': a bag of 2 rows cannot have 3"),
+        ("count", [0.5, 0.5, 1, 1], {}, "bag 'a': a bag of 2 rows cannot have 0.5"),
+        ("count", [1, 1, 0], {}, "each of the 4 rows of X.*but has 3"),
         ("count", [None] * 4, {}, "nothing to learn"),
         ("count", [1, 1, 0, 0], {"groups": None}, "pass groups="),
         ("count", [1, 1, 0, 0], {"groups": ["a", "a", None, "b"]}, "row 2 is in no bag"),
@@ -167,10 +168,10 @@ def test_large_histograms_are_approximated_and_say_so():
         ("any", ["active", "active", "inactive", "inactive"], {}, "positive one last"),
         ("any", [1, 1, 1, 1], {}, "every bag has the same result"),
         ("any", [0, 0, 2, 2], {"labels": [None, None, 1, None]}, "has 2 classes here, but there are 3"),
-        ("sum", [3, 3, 7, 7], {}, "pass the number of classes"),
+        ("sum", [3, 3, 7, 7], {}, "Give classes=10"),
         ("histogram", [1, 1, 0, 0], {}, "a count for each class"),
         ("histogram", [(1, 1), (1, 1), (0, 3), (0, 3)], {}, "bag 'b'.*sum to 2"),
-        ("proportion", [30, 30, 50, 50], {}, "bag 'a'.*shares from 0 to 1"),
+        ("proportion", [30, 30, 50, 50], {}, "bag 'a'.*not a share from 0 to 1"),
         ("mean", [1, 1, 0, 0], {}, "rule must be one of"),
     ],
 )

@@ -49,10 +49,10 @@ def test_a_few_known_labels_are_enough_where_no_row_has_candidates(blobs):
 @pytest.mark.parametrize(
     ("y", "labels", "message"),
     [
-        ([{"a"}, set(), {"b"}], None, "row 1 has no candidate"),
+        ([{"a"}, set(), {"b"}], None, "row 1: the label names no class"),
         ([{"a"}, {"a", "b"}, {"b"}], ["b", None, None], "row 0 is none of its candidates"),
         ([{"a", "b"}] * 3, None, "nothing to learn"),
-        (np.array([[1, 0], [2, 0], [0, 1]]), None, "only 0 and 1, but row 1 has 2"),
+        (np.array([[1, 0], [2, 0], [0, 1]]), None, "numbers from 0 to 1, but row 1 has 2"),
         ([{"a": -1.0}, "a", "b"], None, "a likelihood must be"),
         ([0.5, 1.0, 2.0], None, "continuous"),
         (["a", 1, 2], None, "mix text and numbers"),
@@ -65,7 +65,9 @@ def test_bad_candidates_name_their_cause(y, labels, message):
 
 def test_names_between_bars_are_candidates_and_a_new_gap_names_its_column():
     X = pd.DataFrame({"size": [1.0, 1, 5, 5] * 10})
-    model = CandidateClassifier(LogisticRegression()).fit(X, ["oak | elm", "oak|ash", "elm", "ash|elm"] * 10)
+    model = CandidateClassifier(LogisticRegression(), keep=["size"]).fit(
+        X, ["oak | elm", "oak|ash", "elm", "ash|elm"] * 10
+    )
     assert model.classes_.tolist() == ["ash", "elm", "oak"]
     assert model.predict(X[1:3]).tolist() == ["oak", "elm"]
     with pytest.raises(ValueError, match="'size' has missing values"):

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from mipll.estimators import CandidateClassifier
-from mipll.estimators.features import TableEncoder
+from mipll.io.encoding import Encoder
 
 HIDDEN = np.arange(160) % 2
 NOISE = np.random.default_rng(0).random(160)
@@ -21,27 +21,27 @@ COLUMNS = {
 }
 
 
-def fitted(table):
-    return CandidateClassifier(LogisticRegression(), max_rounds=1).fit(table[:120], HIDDEN[:120])
+def fitted(table, keep):
+    return CandidateClassifier(LogisticRegression(), max_rounds=1, keep=keep).fit(table[:120], HIDDEN[:120])
 
 
 @pytest.mark.parametrize("name", COLUMNS)
 def test_each_kind_of_column_carries_its_signal_to_new_rows(name):
     table = pd.DataFrame({name: COLUMNS[name], "id": [f"r{row}" for row in range(160)], "empty": np.nan, "same": 1})
-    assert (fitted(table).predict(table[120:]) == HIDDEN[120:]).all()
+    assert (fitted(table, [name]).predict(table[120:]) == HIDDEN[120:]).all()
 
 
 def test_columns_are_matched_by_name_and_checked():
     table = pd.DataFrame({"size": HIDDEN + NOISE, "colour": COLUMNS["text"]})
-    model = fitted(table)
+    model = fitted(table, ["colour"])
     expected = model.predict_proba(table)
     np.testing.assert_array_equal(model.predict_proba(table.assign(note="x").iloc[:, ::-1]), expected)
     np.testing.assert_array_equal(model.predict_proba(table.to_numpy()), expected)
     assert np.isfinite(model.predict_proba(pd.DataFrame({"size": [None, 1e300], "colour": ["mauve", 3]}))).all()
     for wrong, message in [
         (table[["size"]], "lacks columns.*'colour'"),
-        (table.assign(size="big"), "'size' held numbers"),
-        (table.assign(size=np.inf), "infinity in row 0 of the column 'size'"),
+        (table.assign(size="big"), "column 'size': 'big' is not a number"),
+        (table.assign(size=np.inf), "row 0, column 'size': the number is infinite"),
         (table[["size", "size", "colour"]], "several columns named 'size'"),
         (table[:0], "at least one row"),
     ]:
@@ -54,6 +54,6 @@ def test_columns_are_matched_by_name_and_checked():
 )
 def test_original_scales_are_tried_only_where_columns_may_share_a_unit(spreads, is_shared):
     table = pd.DataFrame(np.outer([-1, 1, np.nan], spreads))
-    scales = TableEncoder(table, 0).common_scales()
+    scales = Encoder.fitted(table, 0).common_scales()
     assert (scales is not None) == is_shared
     assert scales is None or np.allclose(scales, [*spreads / spreads.max(), *0 * spreads])

@@ -14,9 +14,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
-from mipll.estimators import STORED_TYPES, BagClassifier, CandidateClassifier, rules
+from mipll.estimators import STORED_TYPES, BagClassifier, CandidateClassifier
+from mipll.estimators.evidence import Evidence
 from mipll.estimators.selection import split
 from mipll.estimators.trees import out_of_bag
+from mipll.io.labels import read_labels
 
 
 def counts(hidden, bags):
@@ -42,8 +44,8 @@ def test_the_default_leans_on_the_learners_that_fit(ring):
 
 def test_the_default_is_stored_by_pickle_and_as_plain_data(ring):
     notes = [[f"row {row} of shift s{row % 2} by team t{row % 5}"] for row in range(100, 120)]
-    reader = CandidateClassifier(max_rounds=1).fit(notes, ["day", "night"] * 10)
-    assert reader.encoder_.texts
+    reader = CandidateClassifier(max_rounds=1, backbone="tfidf").fit(notes, ["day", "night"] * 10)
+    assert reader.encoder_.columns[0].topics
     for model, table in (ring[:2], (reader, notes)):
         for again in (pickle.loads(pickle.dumps(model)), skops.io.loads(skops.io.dumps(model), trusted=STORED_TYPES)):
             np.testing.assert_array_equal(again.predict_proba(table), model.predict_proba(table))
@@ -69,11 +71,10 @@ def test_the_seed_alone_decides_the_fit_and_two_bags_are_enough():
     assert np.array_equal(first, fit(0)) and not np.array_equal(first, fit(1))
 
 
-@pytest.mark.parametrize("count", [1, 3, 5])
+@pytest.mark.parametrize("count", [1, 2, 3, 5])
 def test_folds_keep_bags_whole_and_their_results_with_them(blobs, count):
     _, hidden, bags = blobs
-    numbers, ids = rules.number_bags(bags, 180)
-    folds, held = split(rules.read("sum", counts(hidden, bags), numbers, ids, None, [0, 1, 2]).evidence, count, 0)
+    folds, held = split(Evidence.from_labels(read_labels("sum", counts(hidden, bags), bags, classes=3)), count, 0)
     for fold in folds:
         assert not set(bags[fold.rows]) & set(bags[fold.held_rows])
         assert np.bincount(fold.evidence.bags, hidden[fold.rows]).tolist() == fold.evidence.results.tolist()

@@ -14,8 +14,8 @@ from mipll.estimators import BagClassifier, CandidateClassifier
 class SingleRows(BagClassifier):
     """scikit-learn's checks pass no bags, so here each row is its own."""
 
-    def _bags(self, X, groups, rows):
-        return super()._bags(X, np.arange(rows), rows)
+    def _groups(self, X, groups):
+        return np.arange(self._as_rows(X).shape[0])
 
 
 def inapplicable(estimator):

@@ -6,10 +6,10 @@ import torch
 from mipll.datasets import DataError
 from mipll.experiments import kinship
 from mipll.experiments.cache import Cache
+from mipll.experiments.kinship import passages, tokens
+from mipll.experiments.kinship.networks import DatalogReasoner, EndToEnd, PassageEncoder
 from mipll.experiments.readers import clutrr
 from mipll.experiments.readers.clutrr import Story
-from mipll.experiments.relatives import passages, tokens
-from mipll.experiments.relatives.networks import EndToEnd, Reader, ThroughRules
 from mipll.report import final, load_records
 from mipll.report.benchmarks import kinship_rows
 from mipll.report.kinship import scores
@@ -72,12 +72,12 @@ def test_features_do_not_depend_on_the_names(backbone):
     assert [*filter(None, places[other][1])] == ["Di", "Al"]
 
 
-@pytest.mark.parametrize("network", [ThroughRules, EndToEnd])
+@pytest.mark.parametrize("network", [DatalogReasoner, EndToEnd])
 def test_an_answer_ignores_the_rest_of_the_batch(network):
     lengths = [[3, 9], [5], [2, 7, 4], [8, 1]]
     chains = [[torch.stack([torch.randint(30, (n,)), torch.randint(4, (n,))]) for n in each] for each in lengths]
     samples = tokens.ChainSamples(torch.randn(30, 6), chains, torch.zeros(4).long())
-    model = network(Reader(6, 8, 0.5)).eval()
+    model = network(PassageEncoder(6, 8, 0.5)).eval()
     alone = torch.cat([model(samples.take(torch.tensor([index]))) for index in range(4)])
     torch.testing.assert_close(model(samples.take(torch.arange(4))), alone, atol=1e-5, rtol=1e-5)
 
@@ -93,7 +93,7 @@ def test_short_stories_teach_a_longer_one_with_a_new_answer(backbone, monkeypatc
 
 def test_a_held_out_story_has_a_wording_that_training_lacks():
     stories = [story((f"cousin {n % 40}", "son"), "son", (f"A{n}", "Bo", "Cy")) for n in range(120)]
-    training, held_out = kinship.hold_out(stories)
+    training, held_out = kinship.experiment.hold_out(stories)
 
     def cousins(part):
         return {each.text.partition("cousin ")[2].split()[0] for each in part}

@@ -18,12 +18,15 @@ SETTINGS = {"seed": 0, "data": "official", "epochs": 3, "batch_size": 2, "learni
 def official(tmp_path, monkeypatch):
     monkeypatch.setenv("MIPLL_DATA", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    vqa._benchmark.cache_clear()
+    vqa.experiment._benchmark.cache_clear()
     return release.write(tmp_path / "vqar")
 
 
 def test_the_official_stage_runs_every_system_on_the_release_format(official, tmp_path):
-    cases = [*({"system": system} for system in vqa.CHOICES["system"]), {"system": "datalog", "label_epochs": 1}]
+    cases = [
+        *({"system": system} for system in vqa.experiment.CHOICES["system"]),
+        {"system": "datalog", "label_epochs": 1},
+    ]
     run_grid(
         Grid(name="vqa", experiment="vqa", tier="full", settings=SETTINGS, cases=cases), tmp_path / "results", jobs=1
     )

@@ -44,7 +44,7 @@ def test_image_networks_keep_their_layers_and_come_back_alike(tmp_path, shape, l
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 4}, "Upgrade mipll"),
+        ({"format": 5}, "Upgrade mipll"),
         ({"input_shape": [10**10]}, "damaged"),
         ({"architecture": "os.system"}, "damaged"),
     ],

@@ -1,5 +1,6 @@
 import io
 import itertools
+import operator
 from dataclasses import replace
 
 import pytest
@@ -30,6 +31,18 @@ def reading_logits(sigma):
     for network in networks:
         nn.init.eye_(network.weight)
     return PerPosition(sigma, networks)
+
+
+@pytest.mark.parametrize(
+    ("function", "results"), [(operator.add, [1, 1]), (operator.sub, [1, -1]), (operator.ge, [True, True])]
+)
+def test_a_pair_in_both_orders_counts_once_if_it_says_the_same(function, results):
+    sigma, logits = Transition.from_function(function, [3, 3]), torch.tensor([[1.0, 0, -1], [0, 0.5, 0]])
+    index, targets = torch.tensor([[0, 1], [1, 0]]), sigma.encode(results)
+    once, twice = (
+        infer_labels(reading_logits(sigma), WeakSamples(logits, index[:n], targets[:n]), sigma)[0] for n in (1, 2)
+    )
+    assert torch.allclose(once, twice) == (function is not operator.ge)
 
 
 def enumerated(sigma, priors, index, targets):

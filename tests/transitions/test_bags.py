@@ -172,14 +172,14 @@ def test_past_the_limit_the_approximation_is_named_and_it_is_close():
 def test_a_rounded_share_allows_the_counts_that_round_to_it(share, size, allowed):
     batch = (chances(0.4).repeat(size, 1), [0] * size)
     torch.testing.assert_close(
-        bag_loss(*batch, [share], Aggregate.proportion()), bag_loss(*batch, [allowed], Aggregate.count())
+        bag_loss(*batch, [share], Aggregate.proportion(nearest=True)), bag_loss(*batch, [allowed], Aggregate.count())
     )
 
 
 def test_rounded_shares_of_several_classes_add_up():
     batch, nearest = (torch.randn(7, 3), [0] * 7), {(3, 2, 2), (2, 3, 2), (2, 2, 3)}
     expected = bag_loss(*batch, [nearest], Aggregate.histogram(3))
-    torch.testing.assert_close(bag_loss(*batch, [(0.33,) * 3], Aggregate.proportion(3)), expected)
+    torch.testing.assert_close(bag_loss(*batch, [(0.33,) * 3], Aggregate.proportion(3, nearest=True)), expected)
 
 
 @pytest.mark.parametrize(

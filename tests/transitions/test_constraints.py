@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mipll import Transition, semantic_loss, tasks
-from mipll.transitions import TooLargeError, constraints, reordered
+from mipll.transitions import TooLargeError, constraints
 
 
 def uniform_loss(sigma):
@@ -46,7 +46,7 @@ def test_constraints_in_any_order_match_enumeration(classes, seed):
         rules.append((positions, chance.choice([Transition.from_table(table), lambda *y, table=table: table[y]])))
     truths = [all(rule(*(labels[at] for at in positions)) for positions, rule in rules) for labels in vectors]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reordered, "choose_order", lambda *_: chance.sample(range(len(classes)), len(classes)))
+        patch.setattr(constraints, "choose_order", lambda *_: chance.sample(range(len(classes)), len(classes)))
         sigma = Transition.from_constraints(rules, classes)
     models = list(itertools.compress(vectors, truths))
     assert [sigma(*labels) for labels in vectors] == sigma.decode(sigma.apply(vectors)) == truths

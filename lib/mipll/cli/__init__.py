@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from mipll.cli.app import app
+from mipll.cli.output import notices_on_stderr
 
 __all__ = ["main"]
 
@@ -37,7 +38,8 @@ def main() -> int:
 def run(arguments: Sequence[str]) -> int:
     """Run one command. A failure becomes a line on stderr, unless MIPLL_TRACEBACK is set."""
     try:
-        app(list(arguments), prog_name="mipll")
+        with notices_on_stderr():
+            app(list(arguments), prog_name="mipll")
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception as error:

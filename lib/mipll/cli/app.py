@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import mipll
-from mipll.cli import analysis, predicting, query, suggesting, training
+from mipll.cli import adjust, audit, bound, check, predict, query, ratios, suggest, train
 
 # Plain help is drawn several times sooner than Rich's.
 app = typer.Typer(
@@ -41,7 +41,7 @@ def _mipll(
 
 
 for _command in (
-    *(analysis.check, analysis.ratios, analysis.bound, analysis.audit),
-    *(training.train, suggesting.suggest, predicting.predict, predicting.adjust, query.query),
+    *(check.check, ratios.ratios, bound.bound, audit.audit),
+    *(train.train, suggest.suggest, predict.predict, adjust.adjust, query.query),
 ):
     app.command(no_args_is_help=True)(_command)

@@ -32,7 +32,8 @@ Data = Annotated[
 WeakLabels = Annotated[
     Path,
     Argument(
-        metavar="FILE", help="A CSV, TSV or xlsx table with a row per sample, or per instance with --bag; or an .npz."
+        metavar="FILE",
+        help="A CSV, TSV, xlsx or Parquet table with a row per sample, or per instance with --bag; or an .npz.",
     ),
 ]
 Classes = Annotated[
@@ -51,6 +52,9 @@ Column = Annotated[
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, in a workbook with several tables.")]
 Bag = Annotated[str | None, Option(metavar="NAME", help="The column that says which bag each row is in.")]
 Labels = Annotated[Path | None, Option(metavar="TABLE", help="A second table, with each bag's name and label.")]
+Separator = Annotated[
+    str | None, Option(metavar="TEXT", help="What stands between the names in a label, if not , ; | or a line break.")
+]
 Ignore = Annotated[list[str] | None, Option(metavar="A,B,…", help="Columns to leave out.")]
 Inputs = Annotated[
     str | None, Option(metavar="A,B,…", help="The only columns of features, or the columns of paths in σ's order.")

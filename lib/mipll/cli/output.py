@@ -1,7 +1,9 @@
 """What the commands print and write. Results go to stdout, and everything else to stderr."""
 
 import json
+import logging
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-JSON_FORMAT = 1
+from mipll.notices import LOGGER, DataWarning, warn
 
 
 def check_output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
@@ -29,7 +31,7 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) ->
 def require_free(output: Path, may_replace: bool, *, continuable: bool = True) -> None:
     """Refuse to replace a model."""
     if output.exists() and not may_replace:
-        go_on = f" go on from it with --start-from {output}," * continuable
+        go_on = f" go on from it with --start-from {shlex.quote(str(output))}," if continuable else ""
         raise ValueError(f"{output} is already there. Choose another --output,{go_on} or replace it with --force")
 
 
@@ -40,16 +42,38 @@ def refuse_options(case: str, **given: Any) -> None:
 
 
 def print_json(result: Mapping[str, Any]) -> None:
+    from mipll.io.scores import JSON_FORMAT
+
     print(json.dumps({"format": JSON_FORMAT, **result}, indent=2, allow_nan=False))
 
 
-def note(message: str) -> None:
-    print(message, file=sys.stderr)
+@contextmanager
+def notices_on_stderr() -> Iterator[None]:
+    """Show the library's notes, and each of its warnings once."""
+    handler, shown, level, show_other = logging.StreamHandler(sys.stderr), set(), LOGGER.level, warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if not issubclass(category, DataWarning):
+            show_other(message, category, *where)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", DataWarning)
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
 
 
-def warn(messages: Iterable[str]) -> None:
+def warn_all(messages: Iterable[str]) -> None:
     for message in messages:
-        note(f"warning: {message}")
+        warn(message)
 
 
 @contextmanager
@@ -59,7 +83,7 @@ def drawing() -> Iterator[None]:
         warnings.filterwarnings("always", "Glyph .* missing")
         yield
     advice = "the plots' font lacks some characters of the class names, and shows boxes. Use --names to rename them"
-    warn(dict.fromkeys(advice if str(each.message).startswith("Glyph") else str(each.message) for each in caught))
+    warn_all(dict.fromkeys(advice if str(each.message).startswith("Glyph") else str(each.message) for each in caught))
 
 
 def say(text: str = "", *, style: str = "", indent: int = 0) -> None:
@@ -91,3 +115,24 @@ def print_table(columns: Mapping[str, Sequence[str]]) -> None:
     for row in zip(*columns.values(), strict=True):
         table.add_row(*map(Text, row))
     Console().print(table)
+
+
+def print_classes(result: dict[str, Any]) -> None:
+    from mipll.report.class_table import class_table
+
+    columns = class_table(result)
+    headings = list(columns)
+    if "hides as" in columns:  # One table of everything would not fit 80 columns.
+        split = next(at for at, heading in enumerate(headings) if heading.startswith("telling"))
+        names = headings[: headings.index("ratio")]
+        print_table({heading: columns[heading] for heading in headings[:split]})
+        say()
+        headings = names + headings[split:]
+    print_table({heading: columns[heading] for heading in headings})
+
+
+def print_assumptions(result: dict[str, Any]) -> None:
+    say()
+    say("This assumes:")
+    for assumption in result["assumptions"]:
+        say(f"- {assumption}", indent=2)

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mipll.cli import options
-from mipll.cli.output import print_json, print_table, say, warn
+from mipll.cli.output import print_json, print_table, say
+from mipll.notices import warn
 
 
 def query(
@@ -32,7 +33,7 @@ def query(
     answers = parsed.query(*goals or (), top_k=top_k)
     proofs = {answer: parsed.explain(answer, k=explain) for answer in answers} if explain else {}
     if not answers.exact:
-        warn(["--top-k left some proofs out, so these are lower bounds"])
+        warn("--top-k left some proofs out, so these are lower bounds")
     if as_json:
         trees = {
             answer: [{"probability": _rounded(proof.probability), "steps": proof.steps} for proof in found]

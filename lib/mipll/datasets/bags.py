@@ -1,17 +1,18 @@
 """Weakly labelled bags of any size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from mipll.datasets.labelled import as_inputs, as_pool
 from mipll.datasets.weak import as_weights, epoch_order
-from mipll.transitions.bags.aggregate import rows_by_bag
+from mipll.transitions.bags.rule import rows_by_bag
 from mipll.transitions.batches import as_integers, as_list
 
 
@@ -82,3 +83,47 @@ class BagSamples:
     @cached_property
     def _members(self) -> list[np.ndarray]:
         return rows_by_bag(self.bags, len(self))
+
+
+def number_bags(groups: Any) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's bag number, and the bags' ids in the order of their first rows."""
+    if groups is None:
+        raise ValueError(
+            "each row's bag is needed: pass groups=, or name a column of X in bag_column=. GridSearchCV and "
+            "cross_validate pass groups on only after sklearn.set_config(enable_metadata_routing=True)"
+        )
+    is_column = isinstance(groups, pd.DataFrame | np.ndarray) and groups.ndim == 2 and groups.shape[1] == 1
+    cells = np.asarray(groups)[:, 0] if is_column else groups
+    bags, ids = pd.factorize(cells if isinstance(cells, pd.Series) else pd.Series(as_list(cells, "groups")))
+    if (bags < 0).any():
+        raise ValueError(f"row {bags.argmin()} is in no bag: its entry in groups is missing")
+    return bags.astype(np.int64), pd.Index(ids, name=getattr(groups, "name", None), tupleize_cols=False)
+
+
+def places_of_bags(values: Any, bags: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """Return where each bag's entry stands among values that have one for each bag.
+
+    A pandas index or a mapping's keys name the bags. Otherwise bags numbered from 0 go by their numbers, and others
+    by their first rows, unless the rows leave that order in doubt.
+    """
+    keys = values.index if isinstance(values, pd.Series | pd.DataFrame) else None
+    keys = pd.Index(list(values), tupleize_cols=False) if isinstance(values, Mapping) else keys
+    if keys is not None and keys.is_unique and (places := keys.get_indexer(ids)).min() >= 0:
+        return places
+    if len(values) != len(ids) or (keys is not None and not keys.equals(pd.RangeIndex(len(ids)))):
+        raise ValueError(f"there must be one result for each of the {len(ids):,} bags, listed in order or by their ids")
+    if ids.dtype.kind in "iu" and (ids.min(), ids.max()) == (0, len(ids) - 1):
+        return ids.to_numpy()
+    if not ids.is_monotonic_increasing and (ids.dtype.kind in "iuf" or (np.diff(bags) < 0).any()):
+        raise ValueError("the bags' rows are not in order, so give the results as a Series or a dict by the bags' ids")
+    return np.arange(len(ids))
+
+
+def sizes_and_results(groups: Any, results: Any) -> tuple[np.ndarray, list[Any]]:
+    """Return the sizes and the observations of the bags that have one."""
+    bags, ids = number_bags(groups)
+    listed = list(results.values()) if isinstance(results, Mapping) else as_list(results, "results")
+    seen = [listed[place] for place in places_of_bags(results, bags, ids)]
+    if not (kept := [bag for bag, each in enumerate(seen) if each is not None]):
+        raise ValueError("no bag has a result")
+    return np.bincount(bags)[kept], [seen[bag] for bag in kept]

@@ -2,6 +2,7 @@
 
 from mipll.estimators.bag_classifier import BagClassifier
 from mipll.estimators.candidate_classifier import CandidateClassifier
-from mipll.estimators.scorers import STORED_TYPES
+from mipll.estimators.loading import load
+from mipll.estimators.storage import STORED_TYPES
 
-__all__ = ["STORED_TYPES", "BagClassifier", "CandidateClassifier"]
+__all__ = ["STORED_TYPES", "BagClassifier", "CandidateClassifier", "load"]

@@ -1,26 +1,36 @@
 """All that is known of the rows' labels, and its likelihood under any scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
+from mipll.io.labels import BagLabels, rows_of
 from mipll.losses.bags import bag_loss
 from mipll.transitions import Aggregate
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The arguments of `bag_loss` but for the logits, which the methods take as [rows, classes] arrays."""
+    """The arguments of `bag_loss` but for the logits, which the methods take as [rows, classes] arrays.
+
+    Bags with the same number in `copies` share rows, and so belong on one side of any split.
+    """
 
     rule: Aggregate
     bags: np.ndarray
     results: Any
     labels: np.ndarray | None = None
+    copies: np.ndarray | None = None
+
+    @staticmethod
+    def from_labels(labels: BagLabels, copies: np.ndarray | None = None) -> "Evidence":
+        return Evidence(labels.rule, labels.bags, labels.prepared, labels.known, copies)
 
     def __len__(self) -> int:
         return len(self.results)
@@ -32,6 +42,11 @@ class Evidence:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.bags, minlength=len(self))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each bag, the number of its group of copies, from 0 and in the order of their first bags."""
+        return np.arange(len(self)) if self.copies is None else pd.factorize(self.copies)[0]
 
     @cached_property
     def prior(self) -> np.ndarray:
@@ -46,16 +61,18 @@ class Evidence:
 
     def of(self, chosen: np.ndarray) -> tuple[np.ndarray, "Evidence"]:
         """Return the rows of some bags, and what is known of them. The bags are numbered as they are listed."""
-        numbers = np.full(len(self), -1)
-        numbers[chosen] = np.arange(len(chosen))
-        rows = np.flatnonzero(numbers[self.bags] >= 0)
+        rows, bags = rows_of(self.bags, len(self), chosen)
         results = self.results[chosen] if isinstance(self.results, Tensor) else [self.results[bag] for bag in chosen]
         labels = None if self.labels is None else self.labels[rows]
-        return rows, replace(self, bags=numbers[self.bags[rows]], results=results, labels=labels)
+        return rows, Evidence(self.rule, bags, results, labels, None if self.copies is None else self.copies[chosen])
 
     def log_likelihoods(self, logits: np.ndarray) -> np.ndarray:
         """Return log P(observation, known labels) for each bag."""
         return -self._losses(_as_tensor(logits)).numpy()
+
+    def constant_log_likelihoods(self, logits: np.ndarray) -> np.ndarray:
+        """Return the same when every row has these logits."""
+        return self.log_likelihoods(np.tile(logits, (len(self.bags), 1)))
 
     def mean_log_likelihood(self, logits: np.ndarray, row_weights: Any = None) -> float:
         weights = None if row_weights is None else np.bincount(self.bags, row_weights) / self.sizes

@@ -1,11 +1,12 @@
 """Stopping and weighting learners by the likelihood of held-out bags."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from sklearn.utils import gen_batches
 
@@ -28,7 +29,7 @@ class Fold:
     seed: int
     teacher: Scorer | None = None
 
-    def taught(self, features: np.ndarray) -> np.ndarray:
+    def teacher_logits(self, features: np.ndarray) -> np.ndarray:
         """Return the teacher's logits, or without one the prior's."""
         if self.teacher is None:
             return np.tile(self.evidence.prior, (len(features), 1))
@@ -87,17 +88,32 @@ def split(evidence: Evidence, count: int, seed: int) -> tuple[list[Fold], Eviden
     """Return up to five folds, each holding out its own bags, and the evidence of those bags in the folds' order."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(evidence))
-    parts = min(max(count, 5, len(evidence.bags) // MOST_HELD_OUT_ROWS), len(evidence))
     # Dealt in the order of their results, the parts get like shares of a rare one.
     dealt = order[np.argsort(_strata(evidence)[order], kind="stable")]
-    folds, held = [], [dealt[part::parts] for part in range(min(count, parts))]
-    for bags in held:
-        training = order[~np.isin(order, bags)] if parts > 1 else order
+    units = evidence.units if can_hold_out(evidence) else np.arange(len(evidence))
+    dealt = dealt[_is_minor(units)[dealt]] if len(evidence) > 1 else dealt
+    turns = pd.factorize(units[dealt])[0]
+    parts = min(max(count, 5, len(evidence.bags) // MOST_HELD_OUT_ROWS), turns.max() + 1)
+    folds, held = [], [dealt[turns % parts == part] for part in range(min(count, parts))]
+    for number, bags in enumerate(held):
+        training = order[~np.isin(order, bags)] if len(evidence) > 1 else order
+        # Two folds are a large table's. A learner that reads only the first bags then finds other ones in each.
+        training = training[::-1].copy() if count == 2 and number else training
         folds.append(Fold(*evidence.of(training), *evidence.of(bags), int(random.integers(2**31))))
     rows, joined = evidence.of(np.concatenate(held))
     places = np.searchsorted(rows, np.concatenate([fold.held_rows for fold in folds]))
     labels = None if joined.labels is None else joined.labels[places]
-    return folds, Evidence(joined.rule, joined.bags[places], joined.results, labels)
+    return folds, replace(joined, bags=joined.bags[places], labels=labels)
+
+
+def can_hold_out(evidence: Evidence) -> bool:
+    """Say whether a fair share of the bags can be held out with all their copies."""
+    return len(evidence) > 1 and _is_minor(evidence.units).mean() >= 0.1
+
+
+def _is_minor(units: np.ndarray) -> np.ndarray:
+    """Mark the bags outside a group of copies that holds most bags, which can only be trained on."""
+    return 2 * np.bincount(units)[units] <= len(units)
 
 
 def _strata(evidence: Evidence) -> np.ndarray:
@@ -107,10 +123,8 @@ def _strata(evidence: Evidence) -> np.ndarray:
     return results if results.ndim == 1 else results.argmax(1)
 
 
-def best_round(
-    learner: Learner, folds: list[Fold], held: Evidence, max_rounds: int | None, tick: Callable[[], object]
-) -> Choice:
-    """Advance the learner on all folds together, until the held-out bags stop getting likelier."""
+def best_so_far(learner: Learner, folds: list[Fold], held: Evidence, max_rounds: int | None) -> Iterator[Choice]:
+    """Yield the best round after each round on all folds, until the held-out bags stop getting likelier."""
     best, stale = None, 0
     paths = zip(range(1, (max_rounds or learner.max_rounds) + 1), *map(learner.rounds, folds), strict=False)
     for number, *rounds in paths:
@@ -120,11 +134,9 @@ def best_round(
         stale = 0 if best is None or score > best.log_likelihood + margin else stale + 1
         if best is None or score > best.log_likelihood:
             best = Choice(number, [model for model, _ in rounds], logits, score)
-        tick()
+        yield best
         if stale >= learner.patience:
             break
-    assert best is not None
-    return best
 
 
 def blend_weights(logits: list[np.ndarray], evidence: Evidence, spread: float = 0.25) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from mipll.estimators.scorers import Scorer, Steps, Votes
+from mipll.estimators.scorers import BoostedTrees, ForestModel, Scorer, Trees
 from mipll.estimators.selection import Fold, Learner, Round
 
 SKETCH = 4  # A boosted tree's splits are chosen on so many random mixes of the classes.
@@ -23,16 +23,18 @@ class Forest(Learner):
 
     def rounds(self, fold: Fold) -> Iterator[Round]:
         rows, evidence = fold.at_most(30_000)
-        inputs, taught = self.features[rows], fold.taught(self.features[rows])
-        posterior = evidence.posterior(taught)
+        inputs = self.features[rows]
+        teacher_logits = fold.teacher_logits(inputs)
+        posterior = evidence.posterior(teacher_logits)
         floor = (posterior.mean(0) + 1e-6) / self.trees
         leaves = self._fitted(inputs, posterior, self.trees // 3, fold.seed + 1).apply(inputs)
-        own = np.log(out_of_bag(leaves, evidence.bags, posterior) + floor)
-        model = Votes([self._fitted(inputs, evidence.posterior((own + taught) / 2), self.trees, fold.seed)], floor)
+        own = np.log(out_of_bag(leaves, evidence.units[evidence.bags], posterior) + floor)
+        forest = self._fitted(inputs, evidence.posterior((own + teacher_logits) / 2), self.trees, fold.seed)
+        model = ForestModel(Trees.joined([_as_arrays(each.tree_, each.tree_.value[..., 0]) for each in forest]), floor)
         yield model, model.logits(self.features[fold.held_rows])
 
     def merged(self, models: list) -> Scorer:
-        return Votes([each.forests[0] for each in models], models[0].floor)
+        return ForestModel(Trees.joined([each.trees for each in models]), models[0].floor)
 
     @staticmethod
     def _fitted(inputs: np.ndarray, posterior: np.ndarray, trees: int, seed: int) -> ExtraTreesRegressor:
@@ -42,12 +44,16 @@ class Forest(Learner):
         return forest.fit(np.asfortranarray(inputs), posterior)
 
 
+def _as_arrays(tree: Any, values: np.ndarray) -> Trees:
+    return Trees.single(tree.children_left, tree.children_right, tree.feature, tree.threshold, values)
+
+
 def out_of_bag(leaves: np.ndarray, bags: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Return the mean target of the other bags' rows in each row's [rows, trees] leaves."""
     counted = np.column_stack([targets, np.ones(len(targets))])
     totals = 0.1 * np.tile(counted.mean(0), (len(targets), 1))
     for leaf in leaves.T:
-        pairs = np.unique(leaf * len(bags) + bags, return_inverse=True)[1]
+        pairs = np.unique(leaf * (bags.max() + 1) + bags, return_inverse=True)[1]
         everyone, own = _totals(leaf, counted)[leaf], _totals(pairs, counted)[pairs]
         totals += (everyone - own).clip(0) / everyone[:, -1:]
     return totals[:, :-1] / totals[:, -1:]
@@ -71,26 +77,24 @@ class Boosting(Learner):
         self.features = features
 
     def rounds(self, fold: Fold) -> Iterator[Round]:
-        rows, evidence = fold.at_most(300_000)
+        rows, evidence = fold.rows, fold.evidence
         inputs, held_inputs = self.features[rows], self.features[fold.held_rows]
         logits, held = np.tile(evidence.prior, (len(rows), 1)), np.tile(evidence.prior, (len(held_inputs), 1))
-        taught, random = fold.taught(inputs), np.random.RandomState(fold.seed)
-        trees: list[Any] = []
-        values: list[Any] = []
+        teacher_logits, random = fold.teacher_logits(inputs), np.random.RandomState(fold.seed)
+        trees: list[Trees] = []
         while True:
             # The teacher keeps a say, so that the trees do not merely confirm their own guesses.
-            posterior = evidence.posterior(0.8 * logits + 0.2 * taught if trees else taught)
+            posterior = evidence.posterior(0.8 * logits + 0.2 * teacher_logits if trees else teacher_logits)
             for _ in range(self.trees_per_round):
-                chances = softmax(logits, 1)
-                tree = self._tree(inputs, residuals := posterior - chances, random)
+                probabilities = softmax(logits, 1)
+                tree = self._tree(inputs, residuals := posterior - probabilities, random)
                 leaves = tree.apply(inputs)
-                steps = _totals(leaves, residuals) / (_totals(leaves, chances - chances**2) + 1)
+                steps = _totals(leaves, residuals) / (_totals(leaves, probabilities - probabilities**2) + 1)
                 # Every class's logit moves at once, which with two classes would double the step.
                 steps = (self.rate * (1 - 1 / evidence.classes) * steps.clip(-5, 5)).astype(np.float32)
                 logits, held = logits + steps[leaves], held + steps[tree.apply(held_inputs)]
-                trees.append(tree)
-                values.append(steps)
-            yield Steps(list(trees), list(values), evidence.prior), held
+                trees.append(_as_arrays(tree, steps))
+            yield BoostedTrees(Trees.joined(trees), evidence.prior), held
 
     def _tree(self, inputs: np.ndarray, residuals: np.ndarray, random: np.random.RandomState) -> Any:
         """Return a tree that is grown on a sample of the rows. Its own values go unused."""

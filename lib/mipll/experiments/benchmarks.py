@@ -117,7 +117,7 @@ def _built_in(name: str, arity: int, paper_network: bool) -> Benchmark:
     network: tuple[Any, str]
     if name.startswith("hwf"):
         data = hwf.load(distinct=name == "hwf_distinct")
-        data = data if paper_network else Dataset(*map(_shrink, (data.train, data.test)), data.checksum)
+        data = data if paper_network else Dataset(_shrink(data.train), _shrink(data.test), data.checksum)
         network = (symbol_net, "SymbolNet") if paper_network else (LeNet, "LeNet at 28×28")
     elif name == "smallest_parent":
         data, network = cifar10.load(), (resnet18, "ResNet-18") if paper_network else (small_convnet, "small ConvNet")

@@ -173,7 +173,7 @@ def _baseline(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **optio
 
 def _linear_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
     program: dict[str, Any] = {"proofs": plan.proofs, "previous_batch": plan.previous_batch}
-    methods.linear_program(*parts, ratios=run.estimate["ratios"], **program, **options)
+    _using(methods.linear_program, lambda _: run.estimate["ratios"], **program)(run, plan, parts, **options)
 
 
 def _empirical_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...], **options: Any) -> None:
@@ -183,7 +183,7 @@ def _empirical_program(run: BenchmarkRun, plan: Training, parts: tuple[Any, ...]
     rehearsal = LinearProgramObjective(run.sigma, run.samples, uniform, rate=0.05, **program)
     schedule = replace(plan.schedule(), epochs=max(plan.epochs // 5, 1))
     train(run.starting_model(plan), run.samples, rehearsal, schedule, seed=plan.seed, progress=False)
-    methods.linear_program(*parts, ratios=rehearsal.ratios, rate=0.01, **program, **options)
+    _using(methods.linear_program, lambda _: rehearsal.ratios, rate=0.01, **program)(run, plan, parts, **options)
 
 
 @torch.no_grad()

@@ -12,7 +12,7 @@ import mipll
 from mipll.records import digest
 
 PACKAGE = Path(mipll.__file__).parent
-_UNREACHED = ("cli", "compare.py", "recheck.py", "report", "py.typed", "__pycache__")
+_UNREACHED = ("cli", "compare.py", "diagnostics", "recheck.py", "report", "py.typed", "__pycache__")
 
 
 def training_sources() -> list[Path]:

@@ -14,16 +14,16 @@ from sklearn.utils import _safe_indexing
 from mipll import tasks
 from mipll.datasets.sources import download_folder
 from mipll.estimators import BagClassifier, CandidateClassifier
-from mipll.estimators.features import TableEncoder
 from mipll.experiments import usual_methods
 from mipll.experiments.cache import Cache
 from mipll.experiments.readers import weak_tables
 from mipll.experiments.readers.weak_tables import BAGS, CANDIDATES, REVIEWS, WeakTable
+from mipll.io.encoding import Encoder
 from mipll.mitigation import carot, estimate_ratios
 from mipll.models.backbones import embed_texts
 from mipll.records import Outcome
 from mipll.training.evaluation import class_scores
-from mipll.transitions import Transition
+from mipll.transitions import Aggregate, Transition
 
 __all__ = ["Settings", "data_checksum", "predicted", "run", "scored", "splits"]
 
@@ -157,15 +157,18 @@ def predicted(settings: Settings, split: Split) -> tuple[np.ndarray, Any]:
         labels = train.hidden if method == "every label" else train.results
         model = CandidateClassifier(classes=classes, **options).fit(train.features, labels)
     elif method == "default":
-        rule = "any" if settings.data in BAGS else "proportion" if settings.data in REVIEWS else "count"
-        results = shares.round(2) if rule == "proportion" else train.results
-        model = BagClassifier(rule, **options).fit(train.features, results[train.bags], groups=train.bags)
+        rule = "any" if settings.data in BAGS else "histogram" if settings.data in REVIEWS else "count"
+        results: Any = train.results
+        if settings.data in REVIEWS:  # A rating only estimates the shares, so the nearest counts stand for it.
+            nearest = Aggregate.proportion(classes, nearest=True).definition
+            results = list(map(frozenset, nearest.read_each(shares.round(2), np.bincount(train.bags).tolist())))  # type: ignore[arg-type]
+        model = BagClassifier(rule, **options).fit(train.features, results, groups=train.bags)
         if rule == "any":
             return model.predict_bag_proba(test.features, test.bags).to_numpy(), model
     elif method == "copy":
         if settings.data in REVIEWS:  # The middle ratings are neutral: 3 of 5 stars, or 5 and 6 of 10.
             shares = np.eye(classes)[np.digitize(train.results, [-0.25, 0.25])]
-        model = BagClassifier(usual_methods.Copied(classes), **options)
+        model = BagClassifier(Aggregate(usual_methods.Copied(classes)), **options)
         model.fit(train.features, shares[train.bags], groups=train.bags)
     else:
         return _by_network(settings, split), None
@@ -178,7 +181,7 @@ def _bag_means(chances: np.ndarray, bags: np.ndarray) -> np.ndarray:
 
 
 def _by_network(settings: Settings, split: Split) -> np.ndarray:
-    encoder = TableEncoder(pd.DataFrame(split.train.features), settings.seed)
+    encoder = Encoder.fitted(pd.DataFrame(split.train.features), settings.seed)
     train, test = (encoder.transform(pd.DataFrame(part.features)) for part in (split.train, split.test))
     if settings.data not in BAGS:
         return usual_methods.fit_rows(settings.method, train, split.train.bags, split.shares, settings.seed)(test)

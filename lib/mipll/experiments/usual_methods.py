@@ -12,6 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 from mipll.datasets import BagBatch, BagSamples
 from mipll.training import BagObjective, Objective, Schedule, predict, train
 from mipll.transitions import Aggregate, Transition
+from mipll.transitions.bags.rule import BagRule
+from mipll.transitions.observations import Reader
 
 
 def _body(columns: int) -> nn.Sequential:
@@ -87,7 +89,7 @@ def fit_rows(method: str, features: np.ndarray, bags: np.ndarray, shares: np.nda
         objective: Objective = _Matching()
         schedule = _schedule(10, max(4, 256 * len(shares) // len(bags)), 1e-3)
     elif method == "copy, network":
-        objective, schedule = BagObjective(Copied(classes)), _schedule(20, 16)
+        objective, schedule = BagObjective(Aggregate(Copied(classes))), _schedule(20, 16)
     elif method == "PRODEN, linear":
         model, objective, schedule = nn.Linear(columns, classes), _Proden(samples.results), _schedule(100, 256, 1e-2)
     else:
@@ -100,7 +102,7 @@ def _samples(features: np.ndarray, bags: np.ndarray, results: np.ndarray) -> Bag
     return BagSamples(torch.from_numpy(features), torch.from_numpy(bags), torch.tensor(results, dtype=torch.float32))
 
 
-class Copied(Aggregate):
+class Copied(BagRule):
     """No rule, but its stand-in: every row takes its bag's shares as a soft label.
 
     With it `BagClassifier` keeps its learners and its held-out bags, so that only the use of the labels differs.
@@ -109,7 +111,10 @@ class Copied(Aggregate):
     def __init__(self, classes: int) -> None:
         super().__init__("copied", classes, partial(Transition.from_fold, max, 0))
 
-    def _evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
+    def reader(self, size: int) -> Reader:
+        return Reader(lambda shares: [shares], (), "any shares")
+
+    def evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
         weights, bags = scores.log_softmax(1) if as_loss else scores, bags.to(scores.device)
         each = (torch.from_numpy(np.asarray(results)).to(scores)[bags] * weights).sum(1)
         totals = each.new_zeros(len(results)).index_add(0, bags, each)

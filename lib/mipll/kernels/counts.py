@@ -48,6 +48,7 @@ def counts(probabilities: Any, starts: Any, targets: Any, evidence: Any, posteri
             weights[count] = (0.0 if len(targets) else np.log(evidence[sample, count])) - slope * count
             top = max(top, weights[count])
         low, high = _convolve(no, yes, rows, chances)
+        least, greatest = max(least, low), min(greatest, high - 1)  # The other counts are negligible.
         # shifted[rows + 1 + j] is the likelihood if the count were j higher than it is.
         shifted[: 2 * rows + 3] = 0.0
         for count in range(least, greatest + 1):

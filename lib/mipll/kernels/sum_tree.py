@@ -34,15 +34,26 @@ def sums(scores: Any, probabilities: Any, starts: Any, targets: Any, evidence: A
         if not len(allowed := allowed[(least <= allowed) & (allowed <= greatest)]):
             result[sample] = -math.inf
             continue
-        given, tilted, labels = scores[None, rows], np.empty((1, *scores[rows].shape)), np.arange(scores.shape[1])
-        slope = tilt(scores[rows], allowed[abs(allowed - (probabilities[rows] @ labels).sum()).argmin()])
-        weights = (0.0 if len(targets) else np.log(evidence[sample, allowed])) - slope * allowed
-        likelihoods = np.zeros((1, allowed[-1] + 1))
-        likelihoods[0, allowed] = np.exp(weights - weights.max())
-        scale = weights.max() - softmax(given, tilted)[0] + softmax(given + slope * labels, tilted)[0]
-        bounds = np.array([0, tilted.shape[1]])
-        result[sample] = scale + sum_tree(tilted[0], bounds, targets[:0], likelihoods, posterior[rows])[0]
+        # One θ cannot make sums on both sides of the mean typical, so each side gets its own.
+        mean, sides = (probabilities[rows] @ np.arange(scores.shape[1])).sum(), []
+        for side in filter(len, (allowed[allowed <= mean], allowed[allowed > mean])):
+            weights = np.zeros(len(side)) if len(targets) else np.log(evidence[sample, side])
+            sides.append(_tilted(scores[rows], side, weights, side[abs(side - mean).argmin()]))
+        result[sample] = (
+            np.logaddexp.reduce([value for value, _ in sides]) if not np.isnan(sides[0][0] + sides[-1][0]) else math.nan
+        )
+        posterior[rows] = sum(np.exp(value - result[sample]) * part for value, part in sides)
     return result
+
+
+def _tilted(scores: Any, allowed: Any, log_weights: Any, goal: int) -> tuple[float, Any]:
+    """Return one sample's log-likelihood and posterior, solved under the θ that makes the goal a typical sum."""
+    slope, tilted, posterior = tilt(scores, goal), np.empty((1, *scores.shape)), np.zeros(scores.shape)
+    weights, likelihoods = log_weights - slope * allowed, np.zeros((1, allowed[-1] + 1))
+    likelihoods[0, allowed] = np.exp(weights - weights.max())
+    scale = weights.max() - softmax(scores[None], tilted)[0]
+    scale += softmax(scores[None] + slope * np.arange(scores.shape[1]), tilted)[0]
+    return scale + sum_tree(tilted[0], np.array([0, len(scores)]), allowed[:0], likelihoods, posterior)[0], posterior
 
 
 @kernel(error_model="numpy")
@@ -76,28 +87,14 @@ def sum_tree(probabilities: Any, starts: Any, targets: Any, evidence: Any, poste
     most_leaves = 2
     for sample in range(len(result)):
         most_leaves = max(most_leaves, starts[sample + 1] - starts[sample])
-    sizes, base = np.empty(2 * most_leaves, np.intp), np.zeros(2 * most_leaves + 1, np.intp)
-    low, high = np.zeros(2 * most_leaves, np.intp), np.zeros(2 * most_leaves, np.intp)
-    room = most_leaves * (classes - 1) * (int(math.log2(most_leaves)) + 2) + 2 * most_leaves
-    up, down, leaves = np.empty(room), np.empty(room), 0
+    (sizes, base, low, high, up), leaves = _workspace(most_leaves, classes), 0
+    down = np.empty(len(up))
     for sample in range(len(result)):
         first_row, arity = starts[sample], starts[sample + 1] - starts[sample]
         if leaves != max(arity, 2):
             leaves = max(arity, 2)
-            for node in range(2 * leaves - 1, 0, -1):
-                sizes[node] = classes if node >= leaves else sizes[2 * node] + sizes[2 * node + 1] - 1
-            for node in range(1, 2 * leaves):
-                base[node + 1] = base[node] + sizes[node]
-        for node in range(2 * leaves - 1, 1, -1):
-            if node >= leaves + arity:  # a lone row's sibling
-                low[node], high[node], up[base[node]] = 0, 1, 1.0
-            elif node >= leaves:
-                low[node], high[node] = 0, classes
-                for label in range(classes):
-                    up[base[node] + label] = probabilities[first_row + node - leaves, label]
-            else:
-                _convolve(up, base, low, high, node)
-            low[node], high[node] = _trim(up, base[node], low[node], high[node])
+            _lay_out(sizes, base, leaves, classes)
+        _upwards(probabilities, first_row, arity, up, base, low, high)
         scale, likelihood = 1.0, 0.0
         if len(targets):
             low[1], high[1], down[targets[sample]] = targets[sample], targets[sample] + 1, 1.0
@@ -126,6 +123,52 @@ def sum_tree(probabilities: Any, starts: Any, targets: Any, evidence: Any, poste
                     joint = up[base[node] + label] * down[base[node] + label]
                     posterior[first_row + node - leaves, label] = joint / likelihood
     return result
+
+
+@kernel()
+def distributions(probabilities: Any) -> Any:
+    """Return the probability of every sum, given [samples, arity, classes] probabilities."""
+    samples, arity, classes = probabilities.shape
+    sizes, base, low, high, up = _workspace(max(arity, 2), classes)
+    _lay_out(sizes, base, max(arity, 2), classes)
+    result = np.zeros((samples, arity * (classes - 1) + 1))
+    for sample in range(samples):
+        _upwards(probabilities[sample], 0, arity, up, base, low, high)
+        _convolve(up, base, low, high, 1)
+        for total in range(low[1], high[1]):
+            result[sample, total] = up[total]
+    return result
+
+
+@njit
+def _workspace(leaves: int, classes: int) -> tuple[Any, Any, Any, Any, Any]:
+    room = leaves * (classes - 1) * (int(math.log2(leaves)) + 2) + 2 * leaves
+    sizes, base = np.empty(2 * leaves, np.intp), np.zeros(2 * leaves + 1, np.intp)
+    return sizes, base, np.zeros(2 * leaves, np.intp), np.zeros(2 * leaves, np.intp), np.empty(room)
+
+
+@njit
+def _lay_out(sizes: Any, base: Any, leaves: int, classes: int) -> None:
+    for node in range(2 * leaves - 1, 0, -1):
+        sizes[node] = classes if node >= leaves else sizes[2 * node] + sizes[2 * node + 1] - 1
+    for node in range(1, 2 * leaves):
+        base[node + 1] = base[node] + sizes[node]
+
+
+@njit(inline="always")
+def _upwards(probabilities: Any, first_row: int, arity: int, up: Any, base: Any, low: Any, high: Any) -> None:
+    """Fill in the distribution of every node below the root."""
+    leaves, classes = max(arity, 2), probabilities.shape[1]
+    for node in range(2 * leaves - 1, 1, -1):
+        if node >= leaves + arity:  # a lone row's sibling
+            low[node], high[node], up[base[node]] = 0, 1, 1.0
+        elif node >= leaves:
+            low[node], high[node] = 0, classes
+            for label in range(classes):
+                up[base[node] + label] = probabilities[first_row + node - leaves, label]
+        else:
+            _convolve(up, base, low, high, node)
+        low[node], high[node] = _trim(up, base[node], low[node], high[node])
 
 
 @njit

@@ -57,8 +57,7 @@ def _allowance(model: RatioModel, best: Vector, confidence: float) -> float:
     """
     tail = (1 - confidence) / 2
     usual, unseen = NormalDist().inv_cdf(tail) ** 2 / 2, -math.log(tail)
-    rarest = model.samples * (model.linearise(best[None]).chances.min() if model.complete else 0)
-    return usual + (unseen - usual) * _FEW / max(rarest, _FEW)
+    return (usual + (unseen - usual) * _FEW / max(model.rarest(best), _FEW)) * model.dispersion(best)
 
 
 def _furthest(pool: Fit, goals: Vector, limit: float) -> Vector:

@@ -1,6 +1,6 @@
 """The likelihood of weak labels as a function of the hidden label ratios, for many ratios at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from mipll.transitions.positions import class_counts, positions_by_classifier
 MAX_LAYER_ENTRIES = 50_000_000
 _BLOCK_ENTRIES = 2_000_000
 _TINY = 1e-300
+_SIMULATIONS = 999
 
 
 class Linearised(NamedTuple):
@@ -22,11 +23,13 @@ class Linearised(NamedTuple):
         chances: Of each distinct observation, as [points, observations].
         slopes: The derivatives of their logarithms in the ratios' logarithms, as [points, observations, size].
         shares: The labels' ratios among the vectors where σ is defined. For a total σ they are the points themselves.
+        log_scales: Logarithms of factors that multiply the chances, which would underflow if they held them.
     """
 
     chances: Vector
     slopes: Vector
     shares: Vector
+    log_scales: Any = 0.0
 
 
 class RatioModel:
@@ -106,6 +109,33 @@ class RatioModel:
         expected = defined[..., 1:] / total
         shares = points if self.is_total else expected[:, 0] / self.repeats
         return Linearised((mass / total)[..., 0], masses[..., 1:] / mass - expected, shares)
+
+    def limited(self, hessians: Vector) -> Vector:
+        """Return estimates of the Hessian, less any curvature that is known to be too great."""
+        return hessians
+
+    def rarest(self, point: Vector) -> float:
+        """Return how many samples the rarest result is expected to have, or 0 if that is unknown."""
+        return self.samples * (self.linearise(point[None]).chances.min() if self.complete else 0)
+
+    def dispersion(self, point: Vector) -> float:
+        """Return how many times the estimate's variance exceeds that under independent labels."""
+        return 1.0
+
+    def fits(self, point: Vector, shortfall: float, generator: np.random.Generator) -> bool | None:
+        """Compare the deviance with that of results simulated from the fit, which holds however rare some are."""
+        if not self.complete:
+            return None
+        chances = self.linearise(point[None]).chances[0]
+        # The simulations are not refitted. That would take about 1 off their deviance for each free ratio: allow half.
+        free = min(np.count_nonzero(point > 1e-6) - len(self.counts), np.count_nonzero(self.frequencies) - 1)
+        testable = len(chances) - 1 > self.size - len(self.counts)
+        deviance = 2 * self.samples * shortfall + testable * free / 2
+        for _ in range(_SIMULATIONS):
+            counts = generator.multinomial(self.samples, chances / chances.sum())
+            if 2 * counts @ np.log(counts.clip(min=1) / (self.samples * chances)) >= deviance - 1e-6:
+                return True if testable else None
+        return False
 
     def _sweep(self, points: Vector, patterns: np.ndarray) -> Vector:
         """Return [points, patterns, values, 1 + size]: each value's weight, then its derivatives in log ratios."""

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from mipll.datasets.bags import sizes_and_results
+from mipll.mitigation.bag_likelihood import BagRatioModel, as_samples
 from mipll.mitigation.intervals import check_size, extremes
 from mipll.mitigation.likelihood import RatioModel
 from mipll.mitigation.newton import Vector
 from mipll.mitigation.observations import Observations
 from mipll.mitigation.scoring import Fit, climb
-from mipll.transitions import Transition
+from mipll.transitions import Aggregate, Transition
 from mipll.validation import as_count
 
 _SAME_FIT = 1e-10  # in mean log-likelihood
 _SAME_RATIOS = 2e-3
 _START_WORK = 1_000_000_000
-_SIMULATIONS = 999
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class RatioEstimate:
 
 
 def estimate_ratios(
-    sigma: Transition,
+    sigma: Transition | Aggregate,
     targets: Any,
     *,
+    bags: Any = None,
     labels: Any = None,
     bootstrap: int = 0,
     confidence: float = 0.95,
@@ -74,9 +76,12 @@ def estimate_ratios(
     So it is wide where the data are silent, and spans all the optima where there are several.
 
     Args:
-        sigma: The transition.
+        sigma: The transition, or the rule of bags of any size.
         targets: Encoded targets of shape [samples], or observations from `sigma.observe`. Equal ones count as one, so
             the time does not grow with them. How much is seen of a sample must not depend on its hidden labels.
+            Under a rule, one observation for each bag, as `bag_loss` takes them, or a mapping from the bags' ids.
+        bags: Under a rule, each row's bag. Intervals then widen by as much as the bags differ more than independent
+            rows would make them.
         labels: Known labels of shape [samples, arity], with -1 where hidden. Which are known must not depend on them.
         bootstrap: Above 0, this asks for intervals. It is the number of refits to reweighted samples from which the
             search for their ends sets out. 200 is usual. Past about 170 classes at M = 2 it raises `TooLargeError`.
@@ -97,7 +102,7 @@ def estimate_ratios(
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
     if not 0 <= smoothing < math.inf:
         raise ValueError(f"smoothing must be finite and at least 0, not {smoothing}")
-    model, generator = RatioModel(Observations.checked(sigma, targets, labels)), np.random.default_rng(seed)
+    model, generator = _model(sigma, targets, bags, labels), np.random.default_rng(seed)
     if bootstrap:
         check_size(model)
 
@@ -115,7 +120,7 @@ def estimate_ratios(
     if smoothing:
         smoothed = climb(model, optima.points + 0.1 / model.size, prior=smoothing / model.samples)
         best = smoothed.rows(smoothed.shortfalls.argmin(0, keepdims=True))
-    fits = _fits(model, likeliest, generator)
+    fits = model.fits(likeliest.points[0], likeliest.shortfalls[0], generator)
 
     ratios, lower, upper, plausible = best.shares[0], None, None, None
     if bootstrap:
@@ -123,6 +128,18 @@ def estimate_ratios(
         lower, upper = np.minimum(ends[0], ratios), np.maximum(ends[1], ratios)
         plausible = np.vstack([best.points, points])
     return RatioEstimate(output(ratios), reason, output(rival), output(lower), output(upper), fits, output(plausible))
+
+
+def _model(sigma: Transition | Aggregate, targets: Any, bags: Any, labels: Any) -> RatioModel:
+    if isinstance(sigma, Aggregate) != (bags is not None):
+        raise ValueError("an Aggregate needs each row's bag as bags=, and a Transition takes none")
+    if isinstance(sigma, Transition):
+        return RatioModel(Observations.checked(sigma, targets, labels))
+    if labels is not None:
+        raise ValueError("known labels need bags of one size: pass rule.at(size) as σ")
+    sizes, results = sizes_and_results(bags, targets)
+    samples = as_samples(sigma, sizes, results)
+    return RatioModel(Observations.checked(*samples, None)) if samples else BagRatioModel(sigma, sizes, results)
 
 
 def _round_to_zero(model: RatioModel, fit: Fit) -> Fit:
@@ -153,19 +170,3 @@ def _find_rival(model: RatioModel, tied: Fit, interior: Vector) -> tuple[str | N
     # Without a dip between them, two points are one shallow optimum that the solver left at different places.
     dips = climb(model, tied.points[0] + rivals.points, steps=0).shortfalls > tied.shortfalls[0] + 2 * _SAME_FIT
     return ("separate optima", rivals.shares[dips.argmax()]) if dips.any() else (None, None)
-
-
-def _fits(model: RatioModel, fit: Fit, generator: np.random.Generator) -> bool | None:
-    """Compare the deviance with that of results simulated from the fit, which holds however rare some results are."""
-    if not model.complete:
-        return None
-    chances = model.linearise(fit.points).chances[0]
-    # The simulations are not refitted. That would take about 1 off their deviance for each free ratio, so allow half.
-    free = min(np.count_nonzero(fit.points > 1e-6) - len(model.counts), np.count_nonzero(model.frequencies) - 1)
-    testable = len(chances) - 1 > model.size - len(model.counts)
-    deviance = 2 * model.samples * fit.shortfalls[0] + testable * free / 2
-    for _ in range(_SIMULATIONS):
-        counts = generator.multinomial(model.samples, chances / chances.sum())
-        if 2 * counts @ np.log(counts.clip(min=1) / (model.samples * chances)) >= deviance - 1e-6:
-            return True if testable else None
-    return False

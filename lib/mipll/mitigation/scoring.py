@@ -35,14 +35,14 @@ class Fit(NamedTuple):
 
 def expand(model: RatioModel, points: Vector, frequencies: Vector, prior: float = 0.0) -> Fit:
     """Expand Σ f log(f / P) - prior Σ log r, for [observations] frequencies f or a row of them for each point."""
-    chances, slopes, shares = model.linearise(points)
+    chances, slopes, shares, log_scales = model.linearise(points)
     frequencies, roots = np.broadcast_to(frequencies, chances.shape), np.sqrt(points.clip(min=_LEAST_RATIO))
-    shortfalls = (frequencies * np.log(frequencies.clip(min=1e-300) / chances)).sum(1)
+    shortfalls = (frequencies * (np.log(frequencies.clip(min=1e-300) / chances) - log_scales)).sum(1)
     slopes /= roots[:, None]
     gradients = -(frequencies[:, None] @ slopes)[:, 0]
     # This mean has the right curvature both at a good fit and for the results that were never seen.
     weights = (frequencies + chances) / 2 if model.complete else frequencies
-    hessians = (slopes * weights[..., None]).transpose(0, 2, 1) @ slopes
+    hessians = model.limited((slopes * weights[..., None]).transpose(0, 2, 1) @ slopes)
     if prior:
         shortfalls -= prior * np.log(points).sum(1)
         gradients -= prior * (1 / roots - roots * model.same_owner.sum(0))

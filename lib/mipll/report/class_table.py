@@ -5,15 +5,18 @@ from typing import Any
 
 
 def class_table(result: dict[str, Any]) -> dict[str, list[str]]:
-    """Return, as columns of text, whatever a result of `diagnosis` or `audit` knows about each class."""
+    """Return, as columns of text, whatever a result of `diagnostics` knows about each class."""
     rows, level = result["classes"], f"{100 * result.get('confidence', 0):g}% interval"
     columns: dict[str, tuple[str, Callable[[dict[str, Any]], str]]] = {
         "classifier": ("classifier", lambda row: str(row["classifier"])),
-        "class": ("class", lambda row: row["class"]),
+        "class": ("class", lambda row: row.get("shown", row["class"])),
         "ratio": ("ratio", lambda row: f"{row['ratio']:.4f}"),
         level: ("lower", lambda row: f"{row['lower']:.4f}–{row['upper']:.4f}"),
         "alternative": ("alternative", lambda row: f"{row['alternative']:.4f}"),
-        "telling samples": ("telling_samples", lambda row: f"{row['telling_samples']:,}"),
+        f"telling {'bags' if 'rows' in result else 'samples'}": (
+            "telling_samples",
+            lambda row: f"{row['telling_samples']:,}",
+        ),
         "their range": ("telling_range", lambda row: "{:,}–{:,}".format(*row["telling_range"])),
         "hides as": ("hides_as", lambda row: row["hides_as"]),
         "risk can reach": ("can_reach", lambda row: f"{row['can_reach']:.3f}"),

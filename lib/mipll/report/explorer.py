@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mipll.diagnostics import class_bounds, learnability
 from mipll.extras import needing
-from mipll.report.diagnosis import class_bounds, learnability
 from mipll.report.figures import diagnosis
 from mipll.report.outputs import PUBLISH
 from mipll.tasks.named import TASKS

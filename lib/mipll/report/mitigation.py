@@ -1,6 +1,7 @@
 """The mitigation records as tables, in percent. A *cell* is a benchmark at one arity and imbalance ratio."""
 
 from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
 
@@ -36,7 +37,7 @@ _PROTOCOL = (
     *("samples", "epochs", "batch_size", "learning_rate", "validation_samples", "test_samples", "network", "baseline"),
 )
 _PROGRAM_ON_MAX = {"warm_start": True, "proofs": 1, "previous_batch": False}
-_PAPER_PROGRAMS = {
+_PAPER_PROGRAMS: dict[str, dict[str, Any]] = {
     "hwf": {"warm_start": False},
     "hwf_distinct": {"warm_start": False},
     "smallest_parent": {"warm_start": False, "proofs": 48, "previous_batch": True},

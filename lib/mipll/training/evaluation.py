@@ -57,6 +57,12 @@ def predicted_labels(model: PerPosition, samples: WeakSamples, sigma: Transition
     return labels[torch.tensor(sigma.classifiers), samples.index.cpu()]
 
 
+def sample_logits(model: PerPosition, samples: WeakSamples, sigma: Transition) -> list[Tensor]:
+    """Return [samples, classes] logits for each position."""
+    logits = [predict(network, samples.images) for network in model.networks]
+    return [logits[owner][rows] for owner, rows in zip(sigma.classifiers, samples.index.cpu().T, strict=True)]
+
+
 def score(predicted: Tensor, hidden: Tensor, sigma: Transition) -> dict[str, Any]:
     """Return `evaluate`'s values for predicted and hidden labels, both [samples, arity]."""
     groups = zip(positions_by_classifier(sigma), class_counts(sigma), strict=True)

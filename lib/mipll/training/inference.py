@@ -66,7 +66,7 @@ def infer_labels(
     # The classifiers' beliefs lie one after another, so that an instance is one row of them.
     rows = samples.index.cpu() + inputs * torch.tensor(sigma.classifiers)
     beliefs = _priors(model.to(device), samples, rows, max(counts), doubt).to(device)
-    parts = [part._replace(samples=part.samples.to(device)) for part in _parts(samples, rows, max(counts))]
+    parts = [part._replace(samples=part.samples.to(device)) for part in _parts(samples, rows, sigma)]
     shared, rows, targets = len(rows.unique()) < rows.numel(), rows.to(device), samples.targets.to(device)
     messages = beliefs.new_zeros(*rows.shape, max(counts))
     hidden = None if progress is None else not progress
@@ -108,10 +108,9 @@ def _priors(model: PerPosition, samples: WeakSamples, rows: Tensor, classes: int
     return beliefs
 
 
-def _parts(samples: WeakSamples, rows: Tensor, classes: int) -> Iterator[_Part]:
+def _parts(samples: WeakSamples, rows: Tensor, sigma: Transition) -> Iterator[_Part]:
     """Split the distinct samples into parts of a bounded size, in each of which all repeat the same positions."""
-    targets = samples.targets.cpu().view(len(rows), -1).unique(dim=0, return_inverse=True)[1]
-    kinds = torch.column_stack([rows, targets]).unique(dim=0, return_inverse=True)[1].tolist()
+    kinds, classes = _kinds(rows, samples.targets.cpu(), sigma).tolist(), max(sigma.classes)
     counted = [True] * len(rows) if samples.weights is None else (samples.weights > 0).tolist()
     distinct = {kind: sample for sample, kind in enumerate(kinds) if counted[sample]}.values()
     repeating, arity = (rows.sort(1).values.diff(dim=1) == 0).any(1).tolist(), rows.shape[1]
@@ -125,6 +124,21 @@ def _parts(samples: WeakSamples, rows: Tensor, classes: int) -> Iterator[_Part]:
     for repeats, members in by_repeats.items():
         size = min(math.ceil(len(rows) / _PARTS), _MOST_INSTANCES // (arity * classes ** len(repeats)))
         yield from (_Part(part, list(map(list, repeats))) for part in torch.tensor(members).split(max(size, 1)))
+
+
+def _kinds(rows: Tensor, targets: Tensor, sigma: Transition) -> Tensor:
+    """Give one number to the samples that say the same of the same inputs, as (a, b) and (b, a) do under a sum.
+
+    Those are the ones that are equally likely under random scores of the inputs.
+    """
+    _, inputs, counts = rows.sort(1).values.unique(dim=0, return_inverse=True, return_counts=True)
+    again, values = counts[inputs] > 1, torch.zeros(len(rows), dtype=torch.float64)
+    if again.any():
+        shape, generator = (int(rows.max()) + 1, max(sigma.classes)), torch.Generator().manual_seed(0)
+        scores = torch.rand(shape, generator=generator, dtype=torch.float64)
+        by_position = [scores[rows[again, at], :count] for at, count in enumerate(sigma.classes)]
+        values[again] = sigma.log_probability(by_position, targets[again]).round(decimals=9)
+    return torch.column_stack([inputs.double(), values]).unique(dim=0, return_inverse=True)[1]
 
 
 def _messages(others: Tensor, targets: Tensor, sigma: Transition, repeats: list[list[int]]) -> Tensor:

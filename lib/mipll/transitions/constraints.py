@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -12,18 +12,30 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mipll.transitions.compile import TooLargeError, compile_function, progress
 from mipll.transitions.diagram import UNDEFINED, Diagram, Layer, reduce, unique_rows
-from mipll.transitions.transition import Transition
 
 MAX_EDGES = 4_000_000
 MAX_CELLS = 200_000_000  # edges, times the constraints that are open there
 _GREEDY_WORK = 300_000_000
 
 
+@runtime_checkable
+class Compiled(Protocol):
+    """A rule that is already a diagram: a `Transition`."""
+
+    diagram: Diagram
+    values: tuple[Any, ...]
+    classes: tuple[int, ...]
+
+
 class Constraint(NamedTuple):
-    """Its positions, and a function from an order of them to layers that end in state 0 where it holds."""
+    """Its positions, and a function from an order of them to layers that end in state 0 where it holds.
+
+    A clause also lists its (position, class) `literals`. Its state is 1 once one of them is met, and 0 until then.
+    """
 
     positions: tuple[int, ...]
     layers: Callable[[tuple[int, ...]], Sequence[Layer]]
+    literals: frozenset[tuple[int, int]] = frozenset()
 
 
 def as_constraint(item: Any, number: int, classes: Sequence[int]) -> Constraint:
@@ -39,16 +51,28 @@ def as_constraint(item: Any, number: int, classes: Sequence[int]) -> Constraint:
     own = tuple(classes[at] for at in positions)
     if not callable(rule):
         raise ValueError(f"the rule of constraint {number} must be a predicate or a Transition, not {rule!r}")
-    if isinstance(rule, Transition) and (rule.classes != own or not set(rule.values) <= {False, True}):
+    if isinstance(rule, Compiled) and (rule.classes != own or not set(rule.values) <= {False, True}):
         raise ValueError(f"the rule of constraint {number} must map classes {list(own)} to True or False: {rule!r}")
     return Constraint(positions, partial(_layers_of, rule, positions, own, number))
 
 
-def compile_constraints(constraints: Sequence[Constraint], classes: Sequence[int], order: Sequence[int]) -> Diagram:
-    """Return the diagram of "all hold" over the positions in this order. Its last output is True.
+def compile_constraints(
+    constraints: Sequence[Constraint], classes: Sequence[int], shown: Sequence[int] | None = None
+) -> tuple[Diagram, list[int]]:
+    """Return the diagram of "all hold", whose last output is True, and the order in which it reads the positions.
 
-    A state holds the state of each constraint that has begun and not ended, and a failed constraint leads nowhere.
+    Given the sorted positions that are `shown`, it reads only those, and the others may take any labels.
     """
+    order = choose_order(constraints, classes)
+    layers = _satisfying(constraints, classes, order)
+    if shown is not None:
+        layers = _projected(layers, np.isin(order, shown))
+        order = np.searchsorted(shown, np.array(order)[np.isin(order, shown)]).tolist()
+    return _with_false(layers), order
+
+
+def _satisfying(constraints: Sequence[Constraint], classes: Sequence[int], order: Sequence[int]) -> Sequence[Layer]:
+    """A state holds the state of each constraint that has begun and not ended, and a failed one leads nowhere."""
     ranks = np.argsort(order)
     readers: list[list[tuple[int, Layer, bool]]] = [[] for _ in order]
     for number, constraint in enumerate(progress(constraints, "constraints")):
@@ -59,7 +83,10 @@ def compile_constraints(constraints: Sequence[Constraint], classes: Sequence[int
     states, columns = np.zeros((1, 1), np.min_scalar_type(widest)), {-1: 0}  # a row of bytes cannot be empty
     layers: list[Layer] = []
     edges = cells = 0
+    unread = {number: each.literals for number, each in enumerate(constraints) if each.literals}
+    absorbed: set[int] = set()
     for position in progress(order, "positions"):
+        readers[position] = [reader for reader in readers[position] if reader[0] not in absorbed]
         for number, _, _ in readers[position]:
             columns.setdefault(number, len(columns))
         edges += len(states) * classes[position]
@@ -81,12 +108,39 @@ def compile_constraints(constraints: Sequence[Constraint], classes: Sequence[int
         for number, layer, _ in readers[position]:
             states[:, columns[number]] = layer[states[:, columns[number]], labels]
         ended = {number for number, _, is_last in readers[position] if is_last}
-        kept = [number for number in columns if number not in ended]
+        # Clauses with the same literals left are one clause, which is met only if all of them were.
+        for number in unread.keys() & {number for number, _, _ in readers[position]}:
+            unread[number] -= {(position, 0), (position, 1)}
+        firsts: dict[frozenset, int] = {}
+        for number in (number for number in columns if unread.get(number)):
+            if (first := firsts.setdefault(unread[number], number)) != number:
+                states[:, columns[first]] &= states[:, columns[number]]
+                absorbed.add(number)
+        kept = [number for number in columns if number not in ended and number not in absorbed]
         states, reached = unique_rows(states[:, [columns[number] for number in kept]])
         columns = {number: column for column, number in enumerate(kept)}
         layers.append(np.full(alive.shape, UNDEFINED, np.int32))
         layers[-1][sources, labels] = reached
-    return _with_false(reduce(layers, 1).layers)
+    return reduce(layers, 1).layers
+
+
+def _projected(layers: Sequence[Layer], is_shown: np.ndarray) -> Sequence[Layer]:
+    """Drop the layers that are not shown. A new state is the set of old ones that their labels could have led to."""
+    subsets, kept, cells = np.ones((1, 1), bool), [], 0
+    for layer, shown, width in zip(layers, is_shown, [*map(len, layers[1:]), 1], strict=True):
+        if (cells := cells + len(subsets) * layer.shape[1] * width) > MAX_CELLS:
+            raise TooLargeError(f"hiding the variables that are not shown takes over {MAX_CELLS:,} steps")
+        reached = np.zeros((len(subsets), layer.shape[1], width + 1), bool)  # The last column is UNDEFINED.
+        subset, state = subsets.nonzero()
+        reached[subset[:, None], np.arange(layer.shape[1]), layer[state]] = True
+        if not shown:
+            subsets = np.asarray(reached[..., :-1].any(1))
+            continue
+        alive = reached[..., :-1].any(2)
+        kept.append(np.full(alive.shape, UNDEFINED, np.int32))
+        distinct, kept[-1][alive] = unique_rows(reached[..., :-1][alive].view(np.uint8))
+        subsets = distinct.astype(bool)
+    return reduce([*kept[:-1], kept[-1].clip(max=0)], 1).layers
 
 
 def choose_order(constraints: Sequence[Constraint], classes: Sequence[int]) -> list[int]:
@@ -131,7 +185,7 @@ def _log_size(order: np.ndarray, constraints: Sequence[Constraint], classes: Seq
 def _layers_of(
     rule: Any, positions: tuple[int, ...], classes: tuple[int, ...], number: int, order: tuple[int, ...]
 ) -> Sequence[Layer]:
-    if isinstance(rule, Transition):
+    if isinstance(rule, Compiled):
         diagram, values, reads = rule.diagram, rule.values, [order.index(at) for at in positions]
     else:
         places, reads = [order.index(at) for at in positions], list(range(len(order)))

@@ -3,6 +3,7 @@
 A first derivative is the posterior, which solving gives for free. Higher ones and `torch.func` go through a tape.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -52,6 +53,37 @@ def posterior(posed: PosedBatch) -> Tensor:
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return likelihood(posed.scores, posed.targets, None, "diagram", posed.diagram.number, False, False)[1]
     return posed.solve(as_loss=False)[1]
+
+
+def differentiable_posterior(
+    solve: Callable[[Tensor], Tensor], log_probability: Callable[[Tensor], Tensor], scores: Tensor
+) -> Tensor:
+    """Return `solve(scores)`. It is the gradient of `log_probability`, which therefore gives its derivative."""
+    if not (scores.requires_grad and torch.is_grad_enabled()):
+        with torch.no_grad():
+            return solve(scores)
+    if torch._C._are_functorch_transforms_active():
+        return torch.func.grad(lambda weights: log_probability(weights).sum())(scores)
+    apply = torch.compiler.disable(_Posterior.apply) if torch.compiler.is_compiling() else _Posterior.apply
+    return apply(scores, solve, log_probability)
+
+
+class _Posterior(torch.autograd.Function):
+    """The tape is slow, so it is only made if a gradient is asked for."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, solve: Callable[[Tensor], Tensor], log_probability: Any) -> Tensor:
+        ctx.save_for_backward(scores)
+        ctx.log_probability = log_probability
+        return solve(scores.detach())
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (scores,), is_taped = ctx.saved_tensors, torch.is_grad_enabled()
+        with torch.enable_grad():
+            weights = scores.view_as(scores) if is_taped else scores.detach().requires_grad_()
+            (first,) = torch.autograd.grad(ctx.log_probability(weights).sum(), weights, create_graph=True)
+            return *torch.autograd.grad(first, weights, upstream, create_graph=is_taped), None, None
 
 
 def _taped(posed: Posed, as_loss: bool) -> Tensor:

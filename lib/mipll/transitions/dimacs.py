@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from mipll.transitions.compile import TooLargeError
-from mipll.transitions.constraints import Constraint
-from mipll.transitions.diagram import UNDEFINED, Layer
+from mipll.transitions.constraints import Constraint, compile_constraints
+from mipll.transitions.diagram import UNDEFINED, Diagram, Layer
 
 MAX_VARIABLES = 10_000
 
 
-def read_dimacs(text: str) -> tuple[list[Constraint], int]:
-    """Return the clauses and the number of variables."""
+def compile_dimacs(text: str) -> tuple[Diagram, list[int]]:
+    """Return what `compile_constraints` does."""
     if not isinstance(text, str):
         raise ValueError(f"DIMACS must be given as text, as in Path(...).read_text(), not as a {type(text).__name__}")
     # SATLIB's files end with a line "%" and a stray 0.
@@ -37,11 +37,23 @@ def read_dimacs(text: str) -> tuple[list[Constraint], int]:
             raise ValueError(f"no label vector satisfies the empty clause on line {number}")
     if len(clauses := [clause for clause in clauses if clause]) != promised:
         raise ValueError(f"the header promises {promised} clauses, but there are {len(clauses)}")
-    return [_as_constraint(each) for each in clauses if not any(-literal in each for literal in each)], variables
+    constraints = [_as_constraint(each) for each in clauses if not any(-literal in each for literal in each)]
+    return compile_constraints(constraints, (2,) * variables, _shown(body, variables))
+
+
+def _shown(text: str, variables: int) -> list[int] | None:
+    """Return the positions of the variables that model counters would project on, if the comments list any."""
+    if not (lines := re.findall(r"(?m)^[ \t]*c[ \t]+(?:p[ \t]+show|ind)[ \t]+(-?\d.*)$", text)):
+        return None
+    words = set(" ".join(lines).split()) - {"0"}
+    if not words or not all(re.fullmatch(r"[1-9]\d{0,17}", word) and int(word) <= variables for word in words):
+        raise ValueError(f"the lines `c p show` and `c ind` must list some of the variables 1 to {variables}")
+    return sorted(int(word) - 1 for word in words)
 
 
 def _as_constraint(clause: set[int]) -> Constraint:
-    return Constraint(tuple(sorted(abs(literal) - 1 for literal in clause)), partial(_layers, clause))
+    literals = frozenset((abs(literal) - 1, int(literal > 0)) for literal in clause)
+    return Constraint(tuple(sorted(position for position, _ in literals)), partial(_layers, clause), literals)
 
 
 def _layers(clause: set[int], order: tuple[int, ...]) -> list[Layer]:

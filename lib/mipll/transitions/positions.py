@@ -66,3 +66,20 @@ def laid_out_like(positions: Sequence[Tensor], like: Scores) -> Any:
     if isinstance(like, Tensor):
         return torch.stack(list(positions), dim=1).to(like)
     return [values.to(scores) for values, scores in zip(positions, like, strict=True)]
+
+
+Names = tuple[tuple[str, ...], ...]
+
+
+def as_names(names: Sequence[Any] | None, sigma: Transition) -> Names:
+    """Return each classifier's class names, from one list, one list for each, or by default the classes' numbers."""
+    counts = class_counts(sigma)
+    if names is None:
+        names = [range(count) for count in counts]
+    groups = tuple(tuple(map(str, group)) for group in ([names] if isinstance(names[0], str) else names))
+    if (given := [len(group) for group in groups]) != counts:
+        raise ValueError(f"σ's classifiers have {counts} classes, but the names are for {given}")
+    for group in groups:
+        if "" in group or len(set(group)) < len(group):
+            raise ValueError(f"each class needs a name of its own, but the names are {list(group)}")
+    return groups

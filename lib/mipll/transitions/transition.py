@@ -1,6 +1,7 @@
 """The public face of σ."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from mipll.transitions.batches import (
     unstack,
 )
 from mipll.transitions.compile import check_labels, compile_fold, compile_function, compile_table
-from mipll.transitions.derivatives import evaluate, posterior
+from mipll.transitions.derivatives import differentiable_posterior, evaluate, posterior
 from mipll.transitions.diagram import UNDEFINED, Diagram
 from mipll.transitions.likelihood import PosedBatch
 from mipll.transitions.observations import to_evidence
@@ -100,7 +101,7 @@ class Transition:
         """Compile a mapping from label vectors to results, or an array with one axis per position.
 
         σ is undefined on the vectors that a mapping leaves out. Without `classes`, each position's largest label
-        sets its number of classes.
+        sets its number of classes. With one position, results that are names keep the table's order in `values`.
 
         >>> Transition.from_table({(0, 0): "same", (1, 1): "same", (0, 1): "rise"}).counts()
         {'rise': 1, 'same': 2}
@@ -109,7 +110,8 @@ class Transition:
             array = np.array(table.tolist() if isinstance(table, Tensor) else table, dtype=object)
             if classes is not None and tuple(classes) != array.shape:
                 raise ValueError(f"the table has shape {list(array.shape)}, but classes is {list(classes)}")
-            return Transition.from_function(lambda *labels: array[labels], array.shape, classifiers=classifiers)
+            sigma = Transition.from_function(lambda *labels: array[labels], array.shape, classifiers=classifiers)
+            return _named_in_order(sigma) if array.ndim == 1 else sigma
         if not table:
             raise ValueError("the table is empty")
         if classes is None:
@@ -117,7 +119,8 @@ class Transition:
                 classes = [max(column) + 1 for column in zip(*table, strict=True)]
             except (TypeError, ValueError) as error:
                 raise ValueError("the table's keys must be tuples of integer labels, all of one length") from error
-        return Transition(*compile_table(table, _as_classes(classes)), classifiers)
+        sigma = Transition(*compile_table(table, _as_classes(classes)), classifiers)
+        return _named_in_order(sigma) if sigma.arity == 1 else sigma
 
     @staticmethod
     def from_datalog(
@@ -148,23 +151,24 @@ class Transition:
         >>> Transition.from_constraints([((0, 1), int.__lt__), ((1, 2), int.__lt__)], [4] * 3).counts()[True]
         4
         """
-        from mipll.transitions.constraints import as_constraint
-        from mipll.transitions.reordered import from_constraints
+        from mipll.transitions.constraints import as_constraint, compile_constraints
 
         counts = _as_classes(classes)
         if not isinstance(constraints, Iterable):
             raise ValueError(f"constraints must be a list of pairs (positions, rule), not {constraints!r}")
         checked = [as_constraint(item, number, counts) for number, item in enumerate(constraints)]
-        return from_constraints(checked, counts, classifiers)
+        return _in_order(*compile_constraints(checked, counts), classifiers)
 
     @staticmethod
     def from_dimacs(text: str, *, classifiers: Sequence[int] | None = None) -> "Transition":
-        """Compile DIMACS CNF clauses as constraints. Variable v is position v - 1, and class 1 is true."""
-        from mipll.transitions.dimacs import read_dimacs
-        from mipll.transitions.reordered import from_constraints
+        """Compile DIMACS CNF clauses as constraints. Variable v is position v - 1, and class 1 is true.
 
-        clauses, variables = read_dimacs(text)
-        return from_constraints(clauses, (2,) * variables, classifiers)
+        If lines `c p show` or `c ind` list some variables, only those are positions, in their numbers' order. σ is then
+        True where some values of the others satisfy the clauses.
+        """
+        from mipll.transitions.dimacs import compile_dimacs
+
+        return _in_order(*compile_dimacs(text), classifiers)
 
     @property
     def arity(self) -> int:
@@ -257,10 +261,18 @@ class Transition:
         """Return the log of the total probability of each target's proofs, as [batch]. It never underflows."""
         return evaluate(self.pose(self.restrict(log_probabilities, targets, labels), targets), as_loss=False)
 
-    @torch.no_grad()
     def posterior(self, log_probabilities: Scores, targets: Tensor, *, labels: Any = None) -> Any:
-        """Return P(y_i | σ(y) = s), laid out like the scores. It is all 0 for a target of probability 0."""
-        marginals = posterior(self.pose(self.restrict(log_probabilities, targets, labels), targets))
+        """Return P(y_i | σ(y) = s), laid out like the scores. It is all 0 for a target of probability 0.
+
+        It has a gradient in the scores, so detach it to use it as a fixed target.
+        """
+        posed = self.pose(self.restrict(log_probabilities, targets, labels), targets)
+        posed = posed._replace(targets=posed.targets.detach())
+        marginals = differentiable_posterior(
+            lambda scores: posterior(posed._replace(scores=scores)),
+            lambda scores: evaluate(posed._replace(scores=scores), as_loss=False),
+            posed.scores,
+        )
         return unstack(self._by_position(marginals, 1), log_probabilities)
 
     def best_proofs(self, log_probabilities: Scores, targets: Tensor, k: int = 1, *, labels: Any = None) -> Proofs:
@@ -312,6 +324,80 @@ class Transition:
 
     def _by_position(self, by_layer: Tensor, dim: int) -> Tensor:
         return by_layer
+
+
+class _Reordered(Transition):
+    """`inner` with its position i at `order[i]`. Its proofs are listed in the lexicographic order of `inner`."""
+
+    def __init__(self, inner: Transition, order: list[int], classifiers: tuple[int, ...]) -> None:
+        self._inner, self._order, self._ranks = inner, order, np.argsort(order).tolist()
+        self._tables = {torch.device("cpu"): torch.tensor([order, self._ranks])}
+        self.values, self._results, self.classifiers = inner.values, inner._results, classifiers
+        self.classes = tuple(inner.classes[rank] for rank in self._ranks)
+
+    @cached_property
+    def diagram(self) -> Diagram:  # type: ignore[override]
+        """The diagram in the positions' own order, which the theory reads. It may be too large."""
+        from mipll.transitions.constraints import sorted_layers
+
+        return Diagram(tuple(sorted_layers(self._inner.diagram.layers, self._order, "this σ")), len(self.values))
+
+    def __repr__(self) -> str:
+        return f"{self._inner!r}, reordered"
+
+    def __call__(self, *labels: int) -> Any:
+        check_labels(labels, self.classes)
+        return self._inner(*(labels[position] for position in self._order))
+
+    def apply(self, labels: Any) -> Tensor:
+        return self._inner.apply(as_labels(labels, self.classes)[:, self._order])
+
+    def counts(self) -> dict[Any, int]:
+        return self._inner.counts()
+
+    def proofs(self, value: Any) -> Iterator[tuple[int, ...]]:
+        return (tuple(labels[rank] for rank in self._ranks) for labels in self._inner.proofs(value))
+
+    def distribution(self, probabilities: Scores) -> Tensor:
+        return self._inner.distribution(self._by_layer(probabilities))
+
+    def pose(self, scores: Scores, targets: Tensor) -> PosedBatch:
+        return self._inner.pose(self._by_layer(scores), targets)
+
+    def _by_layer(self, scores: Scores) -> Scores:
+        stacked = stack(scores, self.classes)
+        if len(set(self.classes)) == 1:
+            return stacked.index_select(1, self._tables_on(stacked.device)[0])
+        positions = unstack(stacked, scores)
+        return [positions[position] for position in self._order]
+
+    def _by_position(self, by_layer: Tensor, dim: int) -> Tensor:
+        return by_layer.index_select(dim, self._tables_on(by_layer.device)[1])
+
+    def _tables_on(self, device: torch.device) -> Tensor:
+        if device not in self._tables:
+            with torch.inference_mode(False):
+                self._tables[device] = torch.tensor([self._order, self._ranks], device=device)
+        return self._tables[device]
+
+
+def _in_order(diagram: Diagram, order: list[int], classifiers: Sequence[int] | None) -> Transition:
+    """Return the σ of constraints whose diagram reads the positions in this order."""
+    values = (False, True)[-diagram.outputs :]
+    if order == sorted(order):
+        return Transition(diagram, values, classifiers)
+    classes = tuple(diagram.layers[rank].shape[1] for rank in np.argsort(order))
+    return _Reordered(Transition(diagram, values), order, as_classifiers(classifiers, classes))
+
+
+def _named_in_order(sigma: Transition) -> Transition:
+    """List names as the classes do, so that a matrix of candidates has its columns in the order of the logits."""
+    if not all(isinstance(value, str) for value in sigma.values):
+        return sigma
+    (layer,) = sigma.diagram.layers
+    order = list(dict.fromkeys(layer[layer != UNDEFINED].tolist()))
+    renumbered = np.append(np.argsort(order), UNDEFINED)[layer].astype(layer.dtype)
+    return Transition(Diagram((renumbered,), len(order)), [sigma.values[at] for at in order], sigma.classifiers)
 
 
 def _as_classes(classes: Sequence[int]) -> tuple[int, ...]:

@@ -4,8 +4,8 @@ from fractions import Fraction
 import pytest
 
 from mipll.datasets import DataError
-from mipll.experiments.answering.benchmarks import official_benchmark
 from mipll.experiments.readers import vqar
+from mipll.experiments.vqa.benchmarks import official_benchmark
 from mipll.vqa import Knowledge, Query
 from tests.vqa import release
 

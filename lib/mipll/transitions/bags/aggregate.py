@@ -9,14 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mipll.transitions.batches import as_integers, as_list, dtype_of, is_readable, ruled_out, widened
-from mipll.transitions.compile import MAX_EDGES, check_labels
-from mipll.transitions.derivatives import evaluate
+from mipll.transitions.bags.numbers import Max, Sum
+from mipll.transitions.bags.rule import BagRule
+from mipll.transitions.bags.shares import Shares
+from mipll.transitions.bags.tallies import ClassByClass, Histogram, Present
+from mipll.transitions.batches import as_integers, dtype_of, is_readable, ruled_out, widened
+from mipll.transitions.derivatives import differentiable_posterior
 from mipll.transitions.likelihood import not_below_zero
-from mipll.transitions.observations import Reader, Weights, to_evidence
-from mipll.transitions.ragged import on_host, sizes_of
+from mipll.transitions.ragged import sizes_of
 from mipll.transitions.transition import Transition
-from mipll.validation import as_count
 
 
 class Aggregate:
@@ -28,19 +29,19 @@ class Aggregate:
 
     Attributes:
         classes: The number of classes.
-        exact: Whether the likelihood is exact, which it is unless an approximation was asked for.
 
     >>> rule = Aggregate.count()
     >>> rule(1, 0, 1), rule.at(4).counts()
     (2, {0: 1, 1: 4, 2: 6, 3: 4, 4: 1})
     """
 
-    exact = True
+    def __init__(self, definition: BagRule) -> None:
+        self.definition, self.classes = definition, definition.classes
 
-    def __init__(self, name: str, classes: int, compile_at: Callable[[list[int]], Transition]) -> None:
-        self.classes = as_count(classes, "classes")
-        self._name, self._compile_at = name, compile_at
-        self._compiled: dict[int, Transition] = {}
+    @property
+    def exact(self) -> bool:
+        """Whether its likelihood is exact, and not an approximation."""
+        return self.definition.exact
 
     @staticmethod
     def any() -> "Aggregate":
@@ -55,16 +56,12 @@ class Aggregate:
     @staticmethod
     def max(classes: int) -> "Aggregate":
         """Return the largest label."""
-        from mipll.transitions.bags.numbers import Number
-
-        return Number("max", classes)
+        return Aggregate(Max(classes))
 
     @staticmethod
     def sum(classes: int) -> "Aggregate":
         """Return the sum of the labels."""
-        from mipll.transitions.bags.numbers import Number
-
-        return Number("sum", classes)
+        return Aggregate(Sum(classes))
 
     @staticmethod
     def histogram(classes: int, *, approximate: bool = False) -> "Aggregate":
@@ -73,31 +70,26 @@ class Aggregate:
         Towards the counts k there are Π (k_j + 1) states, and a bag may have 20,000,000. `approximate` has no such
         limit: it takes one exact count per class, against all the others, as if those counts were independent.
         """
-        from mipll.transitions.bags.tallies import ClassByClass, Histogram
-
-        return ClassByClass(classes) if approximate or classes == 2 else Histogram(classes)
+        return Aggregate(ClassByClass(classes) if approximate or classes == 2 else Histogram(classes))
 
     @staticmethod
     def proportion(
-        classes: int | None = None, *, decimals: int | None = None, approximate: bool = False
+        classes: int | None = None, *, decimals: int | None = None, approximate: bool = False, nearest: bool = False
     ) -> "Aggregate":
         """Return the share of the rows that have class 1; or, given `classes`, the tuple of each class's share.
 
-        A rounded share allows every count that rounds to it, or else the nearest count. Text, such as "33%", is as
-        precise as it is written, and a `Fraction` is exact. A float has `decimals`: by default those that it shows, and
-        at least two. `approximate` is `histogram`'s.
+        A rounded share allows every count that rounds to it. Text, such as "33%", is as precise as it is written, and a
+        `Fraction` is exact. A float has `decimals`: by default those that it shows, and at least two. A share that no
+        count rounds to is an error, unless `nearest` says that the shares are only estimates. `approximate` is
+        `histogram`'s.
         """
-        from mipll.transitions.bags.shares import Shares
-
         counts = Aggregate.count() if classes is None else Aggregate.histogram(classes, approximate=approximate)
-        return Shares(counts, decimals)
+        return Aggregate(Shares(counts.definition, per_class=classes is not None, decimals=decimals, nearest=nearest))
 
     @staticmethod
     def present(classes: int) -> "Aggregate":
         """Return the frozenset of the classes that occur. A bag with k of them may have 60,000,000 / (k 2^k) rows."""
-        from mipll.transitions.bags.tallies import Present
-
-        return Present(classes)
+        return Aggregate(Present(classes))
 
     @staticmethod
     def from_fold(
@@ -107,15 +99,15 @@ class Aggregate:
         finish: Callable[[Any], Hashable] | None = None,
     ) -> "Aggregate":
         """Return `Transition.from_fold` over a bag's rows in their order, compiled for each size that occurs."""
-        return Aggregate("fold", classes, partial(Transition.from_fold, step, start, finish=finish))
+        return Aggregate(BagRule("fold", classes, partial(Transition.from_fold, step, start, finish=finish)))
 
     @staticmethod
     def from_function(function: Callable[..., Hashable], classes: int) -> "Aggregate":
         """Return `Transition.from_function` of a bag's rows in their order, compiled for each size that occurs."""
-        return Aggregate("function", classes, partial(Transition.from_function, function))
+        return Aggregate(BagRule("function", classes, partial(Transition.from_function, function)))
 
     def __repr__(self) -> str:
-        return f"Aggregate({self._name}, classes={self.classes})"
+        return f"Aggregate({self.definition.name}, classes={self.classes})"
 
     if not TYPE_CHECKING:  # mypy would allow any attribute
 
@@ -123,46 +115,73 @@ class Aggregate:
             hint = ". Where a Transition is needed, pass rule.at(size); for bags of any size, use bag_loss"
             raise AttributeError(f"an Aggregate has no attribute {name!r}{hint}")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_compiled": {}}
-
     def __call__(self, *labels: int) -> Any:
         """Return the result of a bag with these labels."""
-        return self.at(len(labels))(*labels)
+        return self.definition.result(labels)
 
     def at(self, size: int) -> Transition:
         """Return the σ of bags of one size, to which the theory and the mitigation apply."""
-        if as_count(size, "size") not in self._compiled:
-            if sum(sigma.diagram.edges for sigma in self._compiled.values()) > MAX_EDGES // 4:
-                self._compiled.clear()
-            self._compiled[size] = self._compile_at([self.classes] * size)
-        return self._compiled[size]
+        return self.definition.at(size)
 
     def log_probability(self, log_probabilities: Tensor, bags: Any, results: Any, *, labels: Any = None) -> Tensor:
         """Return log P(observation, known labels) for each bag. It never underflows."""
         return self.evaluate(log_probabilities, bags, results, labels, as_loss=False)
 
     def posterior(self, log_probabilities: Tensor, bags: Any, results: Any, *, labels: Any = None) -> Tensor:
-        """Return P(y_i | its bag's observation), as [rows, classes]. It is all 0 in a bag of probability 0."""
-        with torch.inference_mode(False), torch.enable_grad():
-            scores, numbers = self._checked(log_probabilities, bags, results)
-            weights = widened(scores.detach()).clone().requires_grad_()
-            total = self.log_probability(weights, numbers.clone(), results, labels=labels).sum()
-            return torch.autograd.grad(total, weights)[0].to(scores.dtype)
+        """Return P(y_i | its bag's observation), as [rows, classes]. It is all 0 in a bag of probability 0.
+
+        It has a gradient, so detach it to use it as a fixed target.
+        """
+        scores, numbers = self._checked(log_probabilities, bags, results)
+
+        def solve(given: Tensor) -> Tensor:
+            weights = widened(given)
+            if labels is not None:
+                self.log_probability(weights, numbers, results, labels=labels)  # checks them
+                weights = weights.masked_fill(ruled_out(_per_row(labels, "labels", given), given), -math.inf)
+            return self.definition.posterior(weights, numbers, results).to(given.dtype)
+
+        def log_probability(given: Tensor) -> Tensor:
+            if not self.exact:
+                raise ValueError("the posterior of an approximate rule has no gradient. Detach its scores")
+            return self.log_probability(given, numbers, results, labels=labels)
+
+        return differentiable_posterior(solve, log_probability, scores)
+
+    def distribution(
+        self, probabilities: Any, bags: Any, names: Sequence[Any] | None = None
+    ) -> tuple[list, np.ndarray]:
+        """Return the results, and their probabilities with a row for each bag, from [rows, classes] probabilities.
+
+        Shares are given as counts. With a count for each class the headings are (class, count), and for `present` the
+        table holds each class's chance to occur. `names` replace the classes' numbers.
+
+        >>> Aggregate.count().distribution([[0.5, 0.5], [0.8, 0.2]], [0, 0])
+        ([0, 1, 2], array([[0.4, 0.5, 0.1]]))
+        """
+        return self.definition.distribution(*self._as_arrays(probabilities, bags, names))
+
+    def likeliest(self, probabilities: Any, bags: Any, names: Sequence[Any] | None = None) -> list[Any]:
+        """Return each bag's likeliest result. The arguments are those of `distribution`.
+
+        For a histogram it is the expected counts, rounded to add up. For `present` it is the classes that are more
+        likely there than not.
+        """
+        return self.definition.likeliest(*self._as_arrays(probabilities, bags, names))
 
     def evaluate(
         self, scores: Tensor, bags: Any, results: Any, labels: Any, *, as_loss: bool, largest: int = 0
     ) -> Tensor:
         """Check a batch, and return `log_probability`; or `bag_loss`, the scores being logits."""
-        if torch.compiler.is_compiling() and not self._is_traceable(results):
+        if torch.compiler.is_compiling() and not self.definition.is_traceable(results):
             return torch.compiler.disable(self.evaluate)(
                 scores, bags, results, labels, as_loss=as_loss, largest=largest
             )
-        scores, bags = self._checked(scores, bags, results)
+        (scores, bags), evaluate = self._checked(scores, bags, results), self.definition.evaluate
         if not len(results) and not len(scores):
             return scores.sum(1)
         if labels is None:
-            return self._evaluate(scores, bags, results, as_loss, largest)
+            return evaluate(scores, bags, results, as_loss, largest)
         known = _per_row(labels, "labels", scores)
         if is_readable(known) and len(wrong := ((known < -1) | (known >= self.classes)).nonzero()):
             raise ValueError(
@@ -170,27 +189,18 @@ class Aggregate:
                 f"which is neither a class from 0 to {self.classes - 1} nor -1 for a hidden one"
             )
         weights, barred = widened(scores).log_softmax(1) if as_loss else widened(scores), ruled_out(known, scores)
-        totals = self._evaluate(weights.masked_fill(barred, -math.inf), bags, results, False, largest)
+        totals = evaluate(weights.masked_fill(barred, -math.inf), bags, results, False, largest)
         if is_readable(totals) and totals.isneginf().any():
             even = torch.zeros_like(weights).masked_fill(barred, -math.inf)
-            if len(wrong := self._evaluate(even, bags, results, False, largest).isneginf().nonzero()):
+            if len(wrong := evaluate(even, bags, results, False, largest).isneginf().nonzero()):
                 raise ValueError(f"the known labels of bag {int(wrong[0])} contradict its result")
         return (not_below_zero(-totals) if as_loss else totals).to(scores.dtype)
 
-    def _evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
-        """Sweep the diagram of each size that occurs. A rule with more structure has a faster way."""
-        seen, members = as_list(results, "results"), rows_by_bag(bags, len(results))
-        sizes, values = np.array([len(rows) for rows in members]), []
-        for size in np.unique(sizes).tolist():
-            sigma, alike = self.at(size), np.flatnonzero(sizes == size)
-            weights = [sigma._results.reader.read(seen[bag], f"bag {bag}, of {size} rows") for bag in alike]
-            rows = torch.from_numpy(np.stack([members[bag] for bag in alike])).to(scores.device)
-            values.append(evaluate(sigma.pose(scores[rows], to_evidence(weights, len(sigma.values))), as_loss=as_loss))
-        return torch.cat(values)[torch.from_numpy(sizes.argsort(kind="stable").argsort()).to(scores.device)]
-
-    def _is_traceable(self, results: Any) -> bool:
-        """Say whether these results need no reading on the host, so that the loss can be part of a compiled graph."""
-        return False
+    def _as_arrays(self, probabilities: Any, bags: Any, names: Sequence[Any] | None) -> tuple[Any, Any, Sequence[Any]]:
+        given = torch.as_tensor(probabilities, dtype=torch.float64).detach().cpu()
+        given, numbers = self._checked(given, bags, ())
+        sizes_of(numbers, int(numbers.max()) + 1)
+        return given.numpy(), numbers.cpu().numpy(), range(self.classes) if names is None else names
 
     def _checked(self, scores: Tensor, bags: Any, results: Any) -> tuple[Tensor, Tensor]:
         if not isinstance(scores, Tensor) or not scores.is_floating_point():
@@ -203,21 +213,6 @@ class Aggregate:
             raise ValueError(f"results must be a list with one observation per bag, not {results!r}")
         dtype = dtype_of(scores)
         return scores if scores.dtype == dtype else scores.to(dtype), _per_row(bags, "bags", scores)
-
-    def _check_labels(self, labels: tuple[int, ...]) -> None:
-        check_labels(labels, [self.classes] * as_count(len(labels), "a bag's size"))
-
-
-def rows_by_bag(bags: Tensor, count: int) -> list[np.ndarray]:
-    """Return each bag's row numbers, in their order."""
-    ends = sizes_of(bags, count).cumsum()
-    return np.split(on_host(bags).argsort(kind="stable"), ends[:-1])
-
-
-def read_each(results: Any, sizes: Sequence[int], reader: Callable[[int], Reader]) -> list[Weights]:
-    """Read each bag's observation, with the reader of its size."""
-    pairs = zip(as_list(results, "results"), sizes, strict=True)
-    return [reader(size).read(seen, f"bag {bag}, of {size} rows") for bag, (seen, size) in enumerate(pairs)]
 
 
 def _per_row(values: Any, name: str, scores: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,8 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mipll.transitions.bags.aggregate import Aggregate, read_each, rows_by_bag
-from mipll.transitions.batches import as_integers, ruled_out, widened
+from mipll.transitions.bags.numbers import Sum, multinomial
+from mipll.transitions.bags.rule import (
+    BagRule,
+    IndependentRows,
+    chance_of_any,
+    over_allowed_results,
+    rows_by_bag,
+    totals,
+)
+from mipll.transitions.batches import widened
 from mipll.transitions.compile import MAX_EDGES, TooLargeError
 from mipll.transitions.derivatives import evaluate
 from mipll.transitions.diagram import Diagram, unique_rows
@@ -24,9 +32,11 @@ from mipll.transitions.transition import Transition
 
 MAX_STATES = 20_000_000
 MAX_LISTED_EDGES = 4_000_000
+STATES_PER_ROW = 200  # An estimator keeps histograms exact while a pass over them visits no more, or few in all.
+FEW_STATES = 500_000
 
 
-class _Towards(Aggregate, ABC):
+class _Towards(BagRule, ABC):
     """A rule whose bags are swept one at a time, on the host."""
 
     @abstractmethod
@@ -39,11 +49,11 @@ class _Towards(Aggregate, ABC):
     def sweep(self, weights: np.ndarray, finals: dict[Any, float], posterior: np.ndarray) -> float:
         """Return one bag's log P for the log-likelihoods of its allowed results, and fill in its posterior."""
 
-    def _evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
+    def evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
         members = rows_by_bag(bags, len(results))
-        seen = read_each(results, [len(rows) for rows in members], self.reader)
+        seen = self.read_each(results, [len(rows) for rows in members])
         if any(isinstance(weight, Tensor) for weights in seen for weight in (weights or {}).values()):
-            return super()._evaluate(scores, bags, seen, as_loss, largest)
+            return super().evaluate(scores, bags, seen, as_loss, largest)
         for bag, (rows, weights) in enumerate(zip(members, seen, strict=True)):
             if weights:
                 self.check_size(bag, len(rows), [result for result, weight in weights.items() if weight])
@@ -77,19 +87,43 @@ class _PosedTowards(NamedTuple):
         return value.to(self.scores), torch.from_numpy(gradient).to(self.scores)
 
     def taped(self, weights: Tensor) -> Tensor:
-        return Aggregate._evaluate(self.rule, weights, self.bags, self.seen, False, 0)
+        return BagRule.evaluate(self.rule, weights, self.bags, self.seen, False, 0)
 
     def spread(self, per_bag: Tensor) -> Tensor:
         return per_bag[self.bags][:, None]
 
 
 class Histogram(_Towards):
+    is_amount = True
+
     def __init__(self, classes: int) -> None:
         super().__init__("histogram", classes, _compile_histogram)
 
-    def __call__(self, *labels: int) -> tuple[int, ...]:
+    def result(self, labels: tuple[int, ...]) -> tuple[int, ...]:
         self._check_labels(labels)
         return tuple(np.bincount(labels, minlength=self.classes).tolist())
+
+    def results_of_counts(self, counts: np.ndarray) -> np.ndarray:
+        return counts
+
+    def is_costly(self, results: list[Any], sizes: Sequence[int]) -> bool:
+        states = [_states(each) for each in self.read_each(results, sizes) if each]
+        return sum(states) > max(FEW_STATES, STATES_PER_ROW * sum(sizes)) or max(states, default=0) > MAX_STATES
+
+    def distribution(
+        self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]
+    ) -> tuple[list, np.ndarray]:
+        each = [Sum(2).distribution(np.stack([1 - own, own], 1), bags, ()) for own in probabilities.T]
+        return [(name, count) for name in names for count in each[0][0]], np.hstack([table for _, table in each])
+
+    def likeliest(self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]) -> list[Any]:
+        expected = totals(probabilities, bags)
+        counts = expected.astype(int)
+        counts += (counts - expected).argsort(1).argsort(1) < (np.bincount(bags) - counts.sum(1))[:, None]
+        return list(map(tuple, counts.tolist()))
+
+    def independent_rows(self, sizes: np.ndarray, results: list[Any]) -> IndependentRows:
+        return over_allowed_results(self.read_each(results, sizes.tolist()), sizes, multinomial)
 
     def reader(self, size: int) -> Reader:
         def find(value: Any) -> list[tuple[int, ...]]:
@@ -102,8 +136,7 @@ class Histogram(_Towards):
 
     def check_size(self, bag: int, size: int, allowed: list[Any]) -> None:
         remedy = f". Aggregate.histogram({self.classes}, approximate=True) takes one exact count per class instead"
-        states = math.prod(max(counts) + 1 for counts in zip(*allowed, strict=True))
-        check_states(states, MAX_STATES, bag, "states", remedy)
+        check_states(_states(allowed), MAX_STATES, bag, "states", remedy)
 
     def sweep(self, weights: np.ndarray, finals: dict[Any, float], posterior: np.ndarray) -> float:
         from mipll.kernels.automata import towards_counts
@@ -126,24 +159,18 @@ class ClassByClass(Histogram):
         super().__init__(classes)
         self.exact = classes <= 2
 
-    def posterior(self, log_probabilities: Tensor, bags: Any, results: Any, *, labels: Any = None) -> Tensor:
+    def posterior(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
         if self.exact:
-            return super().posterior(log_probabilities, bags, results, labels=labels)
+            return super().posterior(weights, bags, results)
         # The gradient of the approximate likelihood may be negative, so each class's own posterior is normalised.
-        weights, numbers = self._checked(log_probabilities, bags, results)
-        if labels is not None:
-            self.log_probability(weights.detach(), numbers, results, labels=labels)  # checks them
-            weights = weights.masked_fill(ruled_out(as_integers(labels, "labels"), weights), LOG.zero)
-        problems = self._counts(widened(weights.detach()), numbers, results)
-        each = [Aggregate.count().posterior(*problem)[:, 1] for problem in problems]
-        chances = torch.stack(each, 1)
-        return (chances / chances.sum(1, keepdim=True)).nan_to_num().to(log_probabilities.dtype)
+        each = torch.stack([Sum(2).posterior(*problem)[:, 1] for problem in self._counts(weights, bags, results)], 1)
+        return (each / each.sum(1, keepdim=True)).nan_to_num()
 
-    def _evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
-        problems, count = self._counts(widened(scores), bags, results), Aggregate.count()
+    def evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
+        problems, count = self._counts(widened(scores), bags, results), Sum(2)
         if self.classes == 2:
-            return count._evaluate(*problems[1], as_loss, largest).to(scores.dtype)
-        terms = torch.stack([count._evaluate(*problem, as_loss, largest) for problem in problems])
+            return count.evaluate(*problems[1], as_loss, largest).to(scores.dtype)
+        terms = torch.stack([count.evaluate(*problem, as_loss, largest) for problem in problems])
         total = terms.sum(0) * (self.classes - 1) / self.classes
         if not as_loss:  # The rows' normalisers, such as the probabilities of known labels, count once.
             extra = total.new_zeros(len(total)).index_add(0, bags.to(scores.device), LOG.sum(widened(scores), 1))
@@ -152,7 +179,7 @@ class ClassByClass(Histogram):
 
     def _counts(self, scores: Tensor, bags: Tensor, results: Any) -> list[tuple[Tensor, Tensor, list[Any]]]:
         """Return, for each class, the scores of the rest and of itself, the bags, and what was seen of its count."""
-        seen = read_each(results, sizes_of(bags, len(results)).tolist(), self.reader)
+        seen = self.read_each(results, sizes_of(bags, len(results)).tolist())
         # Where several histograms share a count, the likeliest comes last and stands for it.
         ranked, problems = [weights and sorted(weights.items(), key=lambda item: item[1]) for weights in seen], []
         for label, own in enumerate(torch.eye(self.classes, dtype=torch.bool, device=scores.device)):
@@ -167,9 +194,23 @@ class Present(_Towards):
     def __init__(self, classes: int) -> None:
         super().__init__("present", classes, partial(Transition.from_fold, _with_label, frozenset()))
 
-    def __call__(self, *labels: int) -> frozenset[int]:
+    def result(self, labels: tuple[int, ...]) -> frozenset[int]:
         self._check_labels(labels)
         return frozenset(map(int, labels))
+
+    def results_of_counts(self, counts: np.ndarray) -> np.ndarray:
+        return counts > 0
+
+    def distribution(
+        self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]
+    ) -> tuple[list, np.ndarray]:
+        return list(names), chance_of_any(probabilities, bags)
+
+    def likeliest(self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]) -> list[Any]:
+        present = chance_of_any(probabilities, bags)
+        ranks = (-present).argsort(1).argsort(1)
+        chosen = ((present > 0.5) | (ranks == 0)) & (ranks < np.bincount(bags)[:, None])
+        return [frozenset(names[label] for label in np.flatnonzero(row).tolist()) for row in chosen]
 
     def reader(self, size: int) -> Reader:
         def find(value: Any) -> list[frozenset[int]]:
@@ -193,6 +234,10 @@ class Present(_Towards):
         value = repeated_layer(weights.take(labels, 1), np.array([0, len(weights)]), layer, final, part)
         posterior[:, labels] = part
         return value[0]
+
+
+def _states(histograms: Any) -> int:
+    return math.prod(max(counts) + 1 for counts in zip(*histograms, strict=True))
 
 
 def _with_label(present: frozenset[int], label: int) -> frozenset[int]:

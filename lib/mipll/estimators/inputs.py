@@ -1,0 +1,80 @@
+"""X as the estimators take it, and its columns matched to those of training."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+from torch import Tensor, nn
+
+from mipll.io.cells import fold, listed
+
+MAX_DENSE_CELLS = 100_000_000
+
+
+def as_rows(X: Any, estimator: Any) -> Any:
+    """Return a DataFrame; or a sparse matrix or an array of any shape, for an estimator that reads it itself."""
+    if issparse(X):
+        if isinstance(estimator, Pipeline) or _takes_sparse(estimator):
+            return csr_array(X) if X.format != "csr" else X
+        if np.prod(X.shape) > MAX_DENSE_CELLS:
+            raise ValueError(
+                f"a sparse X of over {MAX_DENSE_CELLS:,} cells needs an estimator that reads it as it is, such as "
+                "LogisticRegression, or a Pipeline that starts with TruncatedSVD"
+            )
+        X = X.toarray()
+    if not isinstance(X, pd.DataFrame):
+        reads_any_shape = isinstance(estimator, nn.Module | Pipeline)
+        if isinstance(X, pd.Series) and not reads_any_shape:
+            return X.to_frame()
+        X = X.detach().cpu().numpy() if isinstance(X, Tensor) else X
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+            X = np.array(X, dtype=object)  # so that numbers beside text stay numbers
+        options = {"ensure_2d": not reads_any_shape, "allow_nd": reads_any_shape}
+        X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X", **options)
+        return pd.DataFrame(X, copy=False) if X.ndim == 2 else X
+    if not X.size:
+        raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}")
+    if X.columns.has_duplicates:
+        raise ValueError(f"X has several columns named {X.columns[X.columns.duplicated()][0]!r}")
+    return X
+
+
+def by_name(table: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
+    """Return these columns, however the table spells their names."""
+    spellings: dict[str, list[Any]] = {}
+    for name in table.columns:
+        spellings.setdefault(fold(str(name)), []).append(name)
+    found = [[name] if name in table.columns else spellings.get(fold(str(name)), []) for name in names]
+    if missing := [name for name, each in zip(names, found, strict=True) if len(each) != 1]:
+        raise ValueError(f"X lacks columns that were there in training: {listed(missing, 10)}")
+    units, headings = table.attrs.get("units", {}), [each[0] for each in found]
+    matched = table[headings].set_axis(pd.Index(names, dtype=object, tupleize_cols=False), axis=1)
+    if units:
+        matched.attrs["units"] = {name: units.get(heading, "") for name, heading in zip(names, headings, strict=True)}
+    return matched
+
+
+def is_plain(table: pd.DataFrame) -> bool:
+    """Say whether a table holds numbers and nothing else."""
+    return all(dtype.kind in "biuf" for dtype in table.dtypes) and not table.isna().any(axis=None)
+
+
+def as_numbers(table: pd.DataFrame, estimator: Any) -> np.ndarray:
+    """Return a table that held only numbers in training, for the user's own estimator."""
+    if (gaps := table.isna().any()).any():
+        raise ValueError(
+            f"the column {gaps.idxmax()!r} has missing values, and had none in training. Fill them, or put "
+            "a SimpleImputer before the estimator in a Pipeline"
+        )
+    layers = estimator.modules() if isinstance(estimator, nn.Module) else ()
+    reads_tokens = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in layers)
+    return check_array(table, dtype="numeric" if reads_tokens else [float, np.float32])
+
+
+def _takes_sparse(estimator: Any) -> bool:
+    is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    return is_instance and estimator.__sklearn_tags__().input_tags.sparse
