@@ -1,4 +1,5 @@
 alone: false
+baseline: top1_bce
 batch: 10
 batch_size: 64
 benchmark: max
@@ -9,8 +10,10 @@ learning_rate: 0.001
 loss: null
 network: null
 paper_network: false
+previous_batch: false
 proofs: 1
 recipe: {}
 samples: 3000
 test_samples: 10000
 training: null
+warm_start: true

@@ -1,3 +1,4 @@
+baseline: top1_bce
 batch_size: 64
 benchmark: max
 carot_batch: null
@@ -8,9 +9,11 @@ learning_rate: 0.001
 loss: null
 network: null
 paper_network: false
+previous_batch: false
 proofs: 1
 recipe: {}
 samples: 3000
 test_samples: 10000
 training: null
 validation_samples: 256
+warm_start: true

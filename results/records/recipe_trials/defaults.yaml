@@ -1,0 +1,16 @@
+baseline: top1_bce
+batch_size: 64
+benchmark: max
+epochs: 100
+imbalance: 1
+learning_rate: 0.001
+loss: null
+network: null
+paper_network: false
+previous_batch: false
+proofs: 1
+recipe: {}
+samples: 3000
+training: null
+validation_samples: 1000000
+warm_start: true

@@ -1,0 +1,15 @@
+batch_size: 64
+decay: 0.0
+dropout: 0.0
+evaluate_at: []
+examples: []
+label_epochs: 0
+learning_rate: 0.001
+scenes: 500
+split: test
+test_queries: 1000
+text_encoder: null
+top_k: 5
+training_queries: 10000
+weight_decay: 0.0
+width: 128
