@@ -380,7 +380,7 @@ vqa_gqa:
     - {system: no_pixels, learning_rate: 0.003}
     - {system: datalog, learning_rate: 0.003, label_epochs: 5, vary: {seed: [3, 4, 5]}}
   vary:
-    seed: [3, 4, 5, 6, 7, 8, 9, 10, 11]
+    seed: [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]
 
 # Needs the VQAR release: see docs/official-vqar.md. These settings are GQA's, and have not been tuned on it.
 vqa_official:

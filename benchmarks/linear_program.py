@@ -1,6 +1,6 @@
 """Time `lp_pseudo_labels` on Smallest Parent with all proofs, beside the same program as the paper writes it.
 
-Both go to HiGHS. The paper's form is told the slack at which it is feasible, so its time leaves out the search for that.
+Both go to HiGHS. The paper's form is told the feasible slack, so its time leaves out the search for that.
 The two optima must agree. Run it on an idle machine; it writes results/benchmarks/linear_program.csv.
 """
 

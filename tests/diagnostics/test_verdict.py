@@ -54,3 +54,9 @@ def test_photos_are_copies_by_their_bytes(tmp_path):
     table = pd.DataFrame({"photo": [str(tmp_path / f"{number}.png") for number in range(4)], "x": range(4)})
     groups = linked_bags(table, np.arange(4), [Column("photo", "image"), Column("x", "number")])
     assert groups[0] == groups[3] and len(set(groups)) == 3
+
+
+def test_copies_may_differ_in_a_remark_on_their_source():
+    table = pd.DataFrame(np.tile(np.random.default_rng(0).normal(size=(120, 3)), (2, 1)), columns=list("abc"))
+    groups = linked_bags(table.assign(export=np.repeat(["jan", "feb"], 120)), np.arange(240) // 4)
+    assert (groups[:30] == groups[30:]).all() and len(set(groups)) == 30

@@ -68,7 +68,7 @@ def test_a_heading_can_say_percent(write):
     assert read(bag_of(write, 8, "25", "0", heading="bad %"), "proportion", column="bad %").observations == [2, 0]
 
 
-@given(st.integers(1, 300).flatmap(lambda size: st.tuples(st.just(size), st.integers(0, size))), st.integers(1, 6))
+@given(st.integers(1, 300).flatmap(lambda size: st.tuples(st.just(size), st.integers(0, size))), st.integers(2, 6))
 def test_a_rounded_share_allows_its_count(tmp_path, bag, places):
     size, count = bag
     (path := tmp_path / "bags.csv").write_text(

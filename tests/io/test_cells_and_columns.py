@@ -2,8 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from openpyxl import Workbook
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from mipll.diagnostics import find_leaks
 from mipll.estimators import BagClassifier
@@ -11,6 +16,7 @@ from mipll.io import read_table
 from mipll.io.columns import dates_of, numbers_of
 from mipll.io.encoding import Encoder
 from mipll.io.labels import read_labels
+from mipll.io.row_files import read_new_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::mipll.io.DataWarning")
 
@@ -144,3 +150,87 @@ def test_a_tick_mark_or_a_category_that_restates_the_label_is_a_leak(as_given, m
     assert list(find_leaks("count", table, counts, lot)) == ["checked"]
     with pytest.raises(ValueError, match="the column 'checked'"):
         BagClassifier("count").fit(table, counts, groups=lot)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv", "frame"])
+def test_a_stored_number_is_never_read_by_another_columns_comma(tmp_path, suffix):
+    table, path = pd.DataFrame({"w": [1.125, 2.375, 2], "price": ["12,50", "3,10", "4,20"]}), tmp_path / f"t.{suffix}"
+    if suffix == "frame":
+        table = pd.concat([table, pd.DataFrame({"w": ["?"], "price": ["1,50"]})])
+    else:
+        getattr(table, "to_excel" if suffix == "xlsx" else f"to_{suffix}")(path, index=False)
+        table = read_table(path)
+    assert [numbers_of(table, name)[0][:3].tolist() for name in table] == [[1.125, 2.375, 2], [12.5, 3.1, 4.2]]
+
+
+def test_new_rows_keep_the_decimal_mark_of_training(write):
+    encoder = Encoder.fitted(read_table(write("t.tsv", "x\tz\n4.313\t1,20\n6.500\t0,25\n8.100\t1\n")), 0)
+    new = read_new_rows([write("new.tsv", "x\tz\n6.500\t1\n")], encoder, None, None, needs_bag=False).table
+    expected = encoder.transform(pd.DataFrame({"x": [6500], "z": [1]}))
+    for table in (new, pd.DataFrame({"x": ["6.500"], "z": ["1"]})):
+        np.testing.assert_array_equal(encoder.transform(table), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["SEK 1200", "SEK 950"], "number", [1200, 950]),
+        (["kr 1.234,50", "kr 12,-"], "number", [1234.5, 12]),
+        (["$ -", "$ 4.50", "–$5"], "number", [0, 4.5, -5]),
+        (["1 day", "3 days"], "number", [1, 3]),
+        (["0", "1", "2", "3+", "3+"], "category", None),
+        (["03/2021", "2021年3月4日", "Thu Mar  4 10:00:00 2021", "2021-03-04 10:00 CET"], "date", None),
+        (["0.1 0.2 0.3", "{0.1,0.2,0.3}", "array([0.1, 0.2, 0.3])", "[0,1; 0,2; 0,3]"], "vector", [0.1, 0.2, 0.3]),
+        (pd.Series([[0.1, 0.2]] * 2, dtype=pd.ArrowDtype(pyarrow.list_(pyarrow.float64()))), "vector", [0.1, 0.2]),
+    ],
+)
+def test_other_spellings(cells, kind, values):
+    encoder = Encoder.fitted(table := pd.DataFrame({"x": cells}), 0)
+    assert encoder.columns[0].kind == kind and np.isfinite(encoder.transform(table)).all()
+    if values:
+        np.testing.assert_allclose(numbers_of(table, "x")[0] if kind == "number" else encoder.means, values)
+
+
+def test_a_percent_sign_counts_only_where_it_is_a_unit():
+    with pytest.raises(ValueError, match="same unit"):
+        numbers_of(pd.DataFrame({"x": ["5%", "7", "12%"]}), "x")
+    with pytest.raises(ValueError, match="held percentages"):
+        Encoder.fitted(pd.DataFrame({"x": ["5%", "30%"]}), 0).transform(pd.DataFrame({"x": [30]}))
+    assert read_labels("count", pd.Series([3] * 200, name="with >5% moisture"), [0] * 200).observations == [3]
+
+
+def test_short_shares_are_not_widened():
+    assert read_labels("proportion", [0, 0.1], np.arange(200) // 100).observations == [0, 10]
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (['{"red oak",elm}', "elm"], ["elm", "red oak"]),
+        (["oak (red, white), elm", "elm"], ["elm", "oak (red, white)"]),
+        (["Na", "K", "Ca"], ["Ca", "K", "Na"]),
+        ([{"a"}, {"A", "b"}], ["A", "a", "b"]),
+    ],
+)
+def test_no_class_is_lost_or_invented(y, classes):
+    assert read_labels("candidates", y).classes == classes
+
+
+def test_labels_by_name():
+    assert read_labels("candidates", ['{"oak": 0.25, "ash": 1.0}']).observations == [{0: 1.0, 1: 0.25}]
+    assert read_labels("any", pd.Series([0, 0, 1], index=list("abc")), list("cba")).observations == [1, 0, 0]
+
+
+@pytest.mark.parametrize("gap", [np.nan, 0])
+def test_a_cost_that_only_positive_rows_have_is_a_leak_if_the_model_reads_it(gap):
+    random, lot = np.random.default_rng(0), np.arange(200) // 4
+    hidden = random.random(200) < 0.3
+    X = pd.DataFrame({"x": random.normal(size=200), "cost": np.where(hidden, random.uniform(5, 90, 200), gap)})
+
+    def fit(*columns):
+        steps = make_pipeline(make_column_transformer((SimpleImputer(), list(columns))), LogisticRegression())
+        return BagClassifier("count", steps, max_rounds=1).fit(X, np.bincount(lot, hidden), groups=lot)
+
+    assert fit("x").predict(X).shape == (200,)
+    with pytest.raises(ValueError, match="the column 'cost' is empty or 0"):
+        fit("x", "cost")

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mipll.datasets.bags import number_bags
 from mipll.estimators.base import WeakClassifier, as_array
+from mipll.estimators.inputs import warn_if_misaligned
 from mipll.io.labels import BagLabels, named_rule, read_labels
 from mipll.transitions import Aggregate
 
@@ -86,6 +87,7 @@ class BagClassifier(WeakClassifier):
             groups: Each row's bag.
             labels: Each row's class where it is known, and None where it is not.
         """
+        warn_if_misaligned(X, y=y, groups=groups)
         return self._fit(self._as_rows(X), self._read(X, y, groups, labels, self.classes))
 
     def predict_bags(self, X: Any, groups: Any = None) -> pd.Series:

@@ -21,7 +21,7 @@ from mipll.estimators.selection import can_hold_out
 from mipll.io.copies import linked_bags
 from mipll.io.encoding import Encoder
 from mipll.io.labels import BagLabels
-from mipll.io.selection import Choices, is_named, require_no_leak
+from mipll.io.selection import Choices, check_columns, is_named
 from mipll.notices import warn
 from mipll.validation import as_count
 
@@ -134,16 +134,33 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
         self.columns_in_, self.is_named_ = rows.columns.tolist() if is_table else [], is_table and is_named(rows)
         self.n_features_in_ = rows.shape[1] if rows.ndim > 1 else 1
         self.encoder_: Encoder | None = None
-        if is_table and not isinstance(self.estimator, Pipeline):
-            if self.estimator is not None and not self.categories and inputs.is_plain(rows):
-                require_no_leak(rows, labels, self.keep)
-            else:
-                choices = Choices(
-                    keep=self.keep, categories=self.categories, backbone=self.backbone, image_size=self.image_size
-                )
-                self.encoder_ = Encoder.fitted(rows, self._seed(), labels, choices)
-        self._learn(rows, labels)
+        is_own = self.estimator is not None
+        if not is_table:
+            self._learn(rows, labels)
+        elif isinstance(self.estimator, Pipeline) or (is_own and not self.categories and inputs.is_plain(rows)):
+            self._learn_from_raw_table(rows, labels)
+        else:
+            given = {name: getattr(self, name) for name in ("keep", "categories", "backbone", "image_size")}
+            self.encoder_ = Encoder.fitted(rows, self._seed(), labels, Choices(**given, in_given_order=is_own))
+            self._learn(rows, labels)
         return self
+
+    def _learn_from_raw_table(self, table: pd.DataFrame, labels: BagLabels) -> None:
+        """A pipeline may drop a column itself, so a leak or an identifier counts only if the fitted model reads it."""
+        identifiers, leaks = check_columns(table, labels, self.keep)
+        if leaks and not isinstance(self.estimator, Pipeline):
+            raise next(iter(leaks.values()))
+        self._learn(table, labels)
+        some = table.iloc[:: len(table) // 1_000 + 1]
+        for name in (*leaks, *identifiers):
+            shuffled = some.copy()
+            shuffled[name] = some[name].sample(frac=1, random_state=0).array
+            if np.allclose(self._log_probabilities(some), self._log_probabilities(shuffled), rtol=0, atol=1e-9):
+                continue
+            if name in leaks:
+                del self.model_
+                raise leaks[name]
+            warn(f"your estimator reads {name!r}, which looks like an identifier. Drop it, or name it in keep=")
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**30))

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mipll.estimators.base import WeakClassifier
+from mipll.estimators.inputs import warn_if_misaligned
 from mipll.io.labels import BagLabels, read_labels
 
 
@@ -53,6 +54,7 @@ class CandidateClassifier(WeakClassifier):
             labels: Each row's class where it is known, and None where it is not.
         """
         options: dict[str, Any] = {"labels": labels, "classes": self.classes, "separator": self.separator}
+        warn_if_misaligned(X, y=y)
         return self._fit(self._as_rows(X), read_labels("candidates", y, **options))
 
     def posterior(self, X: Any, y: Any, labels: Any = None) -> np.ndarray:

@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 from torch import Tensor, nn
 
 from mipll.io.cells import fold, listed
+from mipll.notices import warn
 
 MAX_DENSE_CELLS = 100_000_000
 
@@ -41,6 +42,19 @@ def as_rows(X: Any, estimator: Any) -> Any:
     if X.columns.has_duplicates:
         raise ValueError(f"X has several columns named {X.columns[X.columns.duplicated()][0]!r}")
     return X
+
+
+def warn_if_misaligned(X: Any, **others: Any) -> None:
+    """Rows are paired by position, as in scikit-learn, though two indexes may say that they are in different orders."""
+    for name, other in others.items():
+        if (
+            isinstance(X, pd.DataFrame)
+            and isinstance(other, pd.Series | pd.DataFrame)
+            and len(other) == len(X)
+            and not X.index.equals(other.index)
+            and set(X.index) == set(other.index)
+        ):
+            warn(f"the indexes of X and {name} are in different orders, and their rows are paired by position")
 
 
 def by_name(table: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:

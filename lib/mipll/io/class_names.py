@@ -71,13 +71,13 @@ def _sorted(names: Iterable[Any]) -> list[Any]:
     has_numbers = any(not isinstance(name, str) for name in counts)
     for name, _ in counts.most_common():
         if not isinstance(name, str):
-            spellings[0, name] = name
+            spellings[0, name, ""] = name
         elif (number := as_decimal(name)) is not None:
-            spellings.setdefault((0, number), int(number) if has_numbers else name)
+            spellings.setdefault((0, number, ""), int(number) if has_numbers else name)
         elif has_numbers:
             raise ValueError(f"the classes mix text and numbers: {sorted(map(repr, counts))[:10]}")
         else:
-            spellings.setdefault((1, fold(name)), name)
+            spellings.setdefault((1, fold(name), name if len(name) == 1 else ""), name)  # a and A are two letters
     if len(found := [spellings[key] for key in sorted(spellings)]) == 1 and found[0] in (1, "1"):
         return [type(found[0])(0), *found]
     if len(found) < 2:

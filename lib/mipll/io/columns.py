@@ -13,7 +13,7 @@ from mipll.io.cells import MISSING, as_decimal, fold
 from mipll.io.dates import holds_dates, read_dates
 from mipll.io.frames import place
 from mipll.io.image_files import IMAGE_SUFFIXES
-from mipll.io.numbers import decimal_mark, holds_numbers, read_numbers
+from mipll.io.numbers import as_amount, as_typed, decimal_mark, holds_numbers, read_numbers
 from mipll.io.topics import UNSPACED, Topics
 from mipll.models.backbones import Backbone
 
@@ -21,9 +21,12 @@ NUMBER, DATE, CATEGORY, VECTOR, TEXT, IMAGE = "number", "date", "category", "vec
 REMARK = "remark"  # text that most rows lack
 _WORD = re.compile(rf"[{UNSPACED}]{{2}}|(?<!\S)\S*?[^\W\d_]\S*")
 _FLOAT = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|nan|\.\.\."
+# Without brackets, three whole numbers are more likely a code.
 _VECTOR = re.compile(
-    rf"[\[(]\s*(?:{_FLOAT})(?:[\s,;]+(?:{_FLOAT}))+[\s,]*[\])]|(?:{_FLOAT})(?:[\s,;]+(?:{_FLOAT})){{3,}}"
+    rf"\[(?:{_FLOAT})(?: (?:{_FLOAT}))+\]|(?:{_FLOAT})(?: (?:{_FLOAT})){{3,}}|-?\d*\.\d+(?: -?\d*\.\d+){{2}}"
 )
+_FEW_LEVELS = 12
+_WRAPPING = re.compile(r"np\.\w+|array|tensor|,\s*dtype=[\w.]+")
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date"}
 
@@ -77,8 +80,10 @@ def kind_of(cells: pd.Series, *, wanted: bool = False) -> str:
     if holds_dates(some):
         return DATE
     if holds_numbers(some):
+        if len(counts) <= _FEW_LEVELS and any(not as_amount(cell) and count > 1 for cell, count in counts.items()):
+            return CATEGORY  # as in 0, 1, 2 and 3+
         return CATEGORY if any(re.fullmatch(r"0\d{3,}|\d{16,}", cell) for cell in some) else NUMBER
-    if 2 * sum(bool(_VECTOR.fullmatch(cell)) for cell in some) > len(some):
+    if 2 * sum(bool(_VECTOR.fullmatch(_bare(cell))) for cell in some) > len(some):
         return VECTOR
     words, varied = np.mean([len(_WORD.findall(cell[:1000])) for cell in some]), 2 * len(counts) > counts.sum()
     if words >= 4 or (varied and (words >= 2 or wanted)):
@@ -88,6 +93,8 @@ def kind_of(cells: pd.Series, *, wanted: bool = False) -> str:
 
 def as_texts(cells: pd.Series, spell: Callable[[Any], str] | None = None) -> np.ndarray:
     """Return the cells as text, with the empty text for a missing one. `spell` rewrites each distinct one."""
+    if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind == "O":  # Arrow cannot compare its lists.
+        cells = pd.Series(cells.tolist(), dtype=object)
     codes, distinct = pd.factorize(cells.map(_text, na_action="ignore") if cells.dtype == object else cells)
     texts = map(_text, distinct)
     return np.array([*(map(spell, texts) if spell else texts), ""], dtype=object)[codes]
@@ -110,8 +117,10 @@ def _category(cell: str) -> str:
     return "" if spelled in MISSING else spelled
 
 
-def numbers_of(table: pd.DataFrame, name: Any, *, verbatim: bool = False) -> tuple[np.ndarray, str]:
-    """Return a column's floats, and their unit if it shows one."""
+def numbers_of(
+    table: pd.DataFrame, name: Any, *, verbatim: bool = False, usual_mark: str = ""
+) -> tuple[np.ndarray, str]:
+    """Return a column's floats, and their unit if it shows one. `usual_mark` is the decimal one if none shows."""
     cells = table[name]
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds().to_numpy(float, na_value=np.nan), ""
@@ -120,16 +129,27 @@ def numbers_of(table: pd.DataFrame, name: Any, *, verbatim: bool = False) -> tup
     if verbatim:
         return pd.to_numeric(as_texts(cells), errors="coerce").astype(float), ""
     try:
-        return read_numbers(as_texts(cells, str.strip), partial(place, cells), _decimal_mark(table))
+        return read_numbers(_with_typed(cells), partial(place, cells), decimal_mark_of(table) or usual_mark)
     except ValueError as error:
         raise ValueError(
             f"{error}. Correct it or empty it, or read the column as categories, or leave it out"
         ) from None
 
 
-def _decimal_mark(table: pd.DataFrame) -> str:
-    columns = (as_texts(cells) for _, cells in table.iloc[:200, :100].items())
+def decimal_mark_of(table: pd.DataFrame) -> str:
+    """Return the decimal mark that a table's text shows, or that its file showed."""
+    if "decimal" in table.attrs:
+        return table.attrs["decimal"]
+    columns = [as_texts(cells) for _, cells in table.iloc[:200, :100].items() if cells.dtype.kind in "OU"]
     return decimal_mark(cell for cells in columns if holds_numbers(cells) for cell in cells)
+
+
+def _with_typed(cells: pd.Series) -> np.ndarray:
+    is_mixed = cells.dtype == object
+    return as_texts(
+        cells.map(lambda cell: as_typed(cell) if isinstance(cell, float) else cell, "ignore") if is_mixed else cells,
+        str.strip,
+    )
 
 
 def dates_of(cells: pd.Series, order: str) -> np.ndarray:
@@ -142,13 +162,20 @@ def dates_of(cells: pd.Series, order: str) -> np.ndarray:
     return np.column_stack([part.to_numpy(float, na_value=np.nan) for part in parts])
 
 
+def _bare(cell: str) -> str:
+    """Return a vector's numbers with spaces between them, in square brackets if it had any."""
+    text = _WRAPPING.sub("", cell.replace(",", ".") if ";" in cell else cell).strip()
+    numbers = re.sub(r"[\s,;\[\](){}]+", " ", text).strip()
+    return f"[{numbers}]" if text[:1] in "[({" else numbers
+
+
 def vectors_of(cells: pd.Series, width: int | None = None) -> np.ndarray:
     """Return [rows, width] floats. By default the width is that of the first vector."""
     vectors = []
     for at, cell in enumerate(cells):
         try:
             if isinstance(cell, str):
-                cell = None if fold(cell) in MISSING else re.findall(r"[^\s,;\[\]()]+", cell)
+                cell = None if fold(cell) in MISSING else _bare(cell).strip("[] ").split()
             vectors.append(np.array(cell, float).ravel() if np.ndim(cell) else None)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{place(cells, at)}: the cell is not a vector of numbers ({error})") from None

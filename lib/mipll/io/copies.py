@@ -26,21 +26,33 @@ def linked_bags(rows: Any, bags: np.ndarray, read: Sequence[Column] | None = Non
     """
     table = _as_table(rows) if read is None else pd.DataFrame(dict(enumerate(_values(rows, each) for each in read)))
     some = table.iloc[:: len(table) // 10_000 + 1, :: table.shape[1] // 100 + 1]
-    log_chance = sum(np.log((cells.value_counts(normalize=True, dropna=False) ** 2).sum()) for _, cells in some.items())
-    hashes, sizes = pd.util.hash_pandas_object(table, index=False).to_numpy(), np.bincount(bags)
-
-    whole = np.zeros(len(sizes), np.uint64)
-    np.add.at(whole, bags, hashes)
-    is_telling = sizes * log_chance + gammaln(sizes + 1) + np.log(len(sizes)) < np.log(_BY_CHANCE)
-    links = [(np.arange(len(sizes)), np.arange(len(sizes))), (np.flatnonzero(is_telling), whole[is_telling])]
-    kinds = [column.kind for column in read or ()]
-    if columns.TEXT in kinds or log_chance + np.log(len(table)) < np.log(_BY_CHANCE):
-        links.append((bags, hashes))
+    chances = pd.Series(
+        {name: (cells.value_counts(normalize=True, dropna=False) ** 2).sum() for name, cells in some.items()}
+    )
+    kinds, sizes = [column.kind for column in read or ()], np.bincount(bags)
+    links = [(np.arange(len(sizes)), np.arange(len(sizes)))]
+    links += _equal(table, np.log(chances).sum(), bags, has_text=columns.TEXT in kinds)
+    # A copy may differ in a remark on where it came from, such as the month of an export.
+    is_own = (some.groupby(bags[:: len(table) // 10_000 + 1]).nunique().max() > 1) | (sizes.max() == 1)
+    if (measured := chances[(chances < 0.1) & is_own]).size not in (0, table.shape[1]):
+        links += _equal(table[measured.index], np.log(measured).sum(), bags, has_text=False)
     links += [(bags, table[at].to_numpy()) for at, kind in enumerate(kinds) if kind == columns.IMAGE]
     codes = [pd.factorize(keys)[0] for _, keys in links]
     starts = np.cumsum([0, *(each.max(initial=-1) + 1 for each in codes[:-1])])
     things = np.concatenate([each + start for each, start in zip(codes, starts, strict=True)])
     return linked_groups(np.concatenate([owners for owners, _ in links]), things)
+
+
+def _equal(
+    table: pd.DataFrame, log_chance: float, bags: np.ndarray, *, has_text: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return bags with the hashes of their whole content, and of their rows, where equal ones cannot be chance."""
+    hashes, sizes = pd.util.hash_pandas_object(table, index=False).to_numpy(), np.bincount(bags)
+    whole = np.zeros(len(sizes), np.uint64)
+    np.add.at(whole, bags, hashes)
+    is_telling = sizes * log_chance + gammaln(sizes + 1) + np.log(len(sizes)) < np.log(_BY_CHANCE)
+    rows_tell = has_text or log_chance + np.log(len(table)) < np.log(_BY_CHANCE)
+    return [(np.flatnonzero(is_telling), whole[is_telling]), *([(bags, hashes)] if rows_tell else [])]
 
 
 def _values(table: pd.DataFrame, column: Column) -> np.ndarray:

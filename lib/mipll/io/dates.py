@@ -21,7 +21,16 @@ _CLEAR = re.compile(
 
 def holds_dates(cells: Sequence[str]) -> bool:
     """Say whether most of some filled cells are dates."""
-    return 2 * sum(bool(_CLEAR.fullmatch(cell) or _DAY_OR_MONTH_FIRST.fullmatch(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(_CLEAR.fullmatch(_usual(cell)) or _DAY_OR_MONTH_FIRST.fullmatch(cell)) for cell in cells) > len(
+        cells
+    )
+
+
+def _usual(cell: str) -> str:
+    """Rewrite 03/2021, 2021年3月4日 and C's own form. A zone's name, which can have several meanings, is dropped."""
+    cell = re.sub(r"^(0[1-9]|1[0-2])/([12]\d{3})$", r"\2-\1", re.sub(r"(?<=:\d\d) (?![AP]M)[A-Z]{3,4}$", "", cell))
+    cell = re.sub(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1/\2/\3", cell)
+    return re.sub(r"^\w{3} (\w{3}) +(\d\d?) ([\d:]{8}) (\d{4})$", r"\2 \1 \4 \3", cell)
 
 
 def date_order(cells: np.ndarray, place: Callable[[int], str]) -> str:
@@ -43,7 +52,7 @@ def read_dates(cells: np.ndarray, order: str, place: Callable[[int], str]) -> pd
     """Return the dates in UTC, with NaT for a missing one."""
     codes, distinct = pd.factorize(cells)
     order = order or date_order(cells, place)
-    spelled = pd.Series([_spelled(cell, order) for cell in distinct], dtype=object)
+    spelled = pd.Series([_spelled(_usual(cell), order) for cell in distinct], dtype=object)
     dates = pd.to_datetime(spelled, format="ISO8601", utc=True, errors="coerce")
     if (left := dates.isna() & spelled.notna()).any():
         dates[left] = pd.to_datetime(spelled[left], format="mixed", utc=True, errors="coerce").astype(dates.dtype)

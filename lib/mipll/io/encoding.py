@@ -29,6 +29,7 @@ class Encoder:
     Attributes:
         gapped: The places, among the standardised numbers, of those that had gaps in training.
         identifiers: The columns that only name a row, which outputs carry over.
+        decimal: The training table's decimal mark, which holds for new rows that show none.
     """
 
     columns: Sequence[Column]
@@ -36,6 +37,7 @@ class Encoder:
     spreads: np.ndarray
     gapped: np.ndarray
     identifiers: Sequence[str] = ()
+    decimal: str = ""
 
     @staticmethod
     def fitted(
@@ -43,12 +45,13 @@ class Encoder:
     ) -> "Encoder":
         """Learn how to read a table. With its `labels`, identifiers are left out and leaks are refused."""
         chosen, left_out = choose_columns(table, labels, choices or Choices(), seed)
+        decimal = columns.decimal_mark_of(table)
         sample = table.sample(SAMPLED_ROWS, random_state=seed) if len(table) > SAMPLED_ROWS else table
-        numbers = np.ma.masked_invalid(_numbers(chosen, sample, _LARGEST))
+        numbers = np.ma.masked_invalid(_numbers(chosen, sample, _LARGEST, decimal))
         means, spreads = numbers.mean(0).filled(0), numbers.std(0).filled(0)
         spreads = np.where(spreads > 1e-12 * np.abs(means), spreads, np.inf)
         identifiers = [name for name, reason in left_out.items() if reason == IDENTIFIER]
-        return Encoder(chosen, means, spreads, np.flatnonzero(np.ma.getmaskarray(numbers).any(0)), identifiers)
+        return Encoder(chosen, means, spreads, np.flatnonzero(np.ma.getmaskarray(numbers).any(0)), identifiers, decimal)
 
     @property
     def names(self) -> list:
@@ -56,7 +59,7 @@ class Encoder:
         return list(dict.fromkeys(column.name for column in self.columns))
 
     def transform(self, table: pd.DataFrame) -> np.ndarray:
-        numbers = _numbers(self.columns, table, np.finfo(float).max)
+        numbers = _numbers(self.columns, table, np.finfo(float).max, self.decimal)
         gaps = np.isnan(numbers)
         standard = np.where(gaps, 0, (numbers - self.means) / self.spreads)
         # Close to the identity within two standard deviations, and logarithmic far beyond them.
@@ -93,10 +96,10 @@ class Encoder:
         return None if is_dominated or high < 2.5 * low else np.pad(spreads, (0, len(self.gapped))).astype(np.float32)
 
 
-def _numbers(chosen: Sequence[Column], table: pd.DataFrame, largest: float) -> np.ndarray:
+def _numbers(chosen: Sequence[Column], table: pd.DataFrame, largest: float, decimal: str) -> np.ndarray:
     parts = [np.empty((0, len(table)))]
     for column in (column for column in chosen if column.kind != CATEGORY and not column.topics):
-        values = _numbers_of(column, table)
+        values = _numbers_of(column, table, decimal)
         for row in np.flatnonzero((np.abs(values) > largest).any(1))[:1]:
             raise ValueError(
                 f"{place(table, row, column.name)}: the number is infinite or too large. Leave a gap empty"
@@ -105,10 +108,14 @@ def _numbers(chosen: Sequence[Column], table: pd.DataFrame, largest: float) -> n
     return np.concatenate(parts, dtype=float).T
 
 
-def _numbers_of(column: Column, table: pd.DataFrame) -> np.ndarray:
+def _numbers_of(column: Column, table: pd.DataFrame, decimal: str) -> np.ndarray:
     cells = table[column.name]
     if column.kind == NUMBER:
-        values, unit = columns.numbers_of(table, column.name, verbatim=column.verbatim)
+        values, unit = columns.numbers_of(table, column.name, verbatim=column.verbatim, usual_mark=decimal)
+        if column.unit == "%" and not unit and (np.abs(values) > 1).any():
+            raise ValueError(
+                f"the column {column.name!r} held percentages in training. Write them with %, or as shares of 1"
+            )
         if unit and column.unit and unit.lower() != column.unit.lower():
             raise ValueError(f"the column {column.name!r} is in {unit}, but in training it was in {column.unit}")
         return values[:, None]

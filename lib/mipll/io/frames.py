@@ -43,11 +43,12 @@ def read_table(
 
 
 def as_frame(
-    table: Table, columns: Sequence[int], *, text: Sequence[int] = (), labels: Sequence[int] = ()
+    table: Table, columns: Sequence[int], *, text: Sequence[int] = (), labels: Sequence[int] = (), usual_mark: str = ""
 ) -> pd.DataFrame:
-    """Read some columns of an open table, as `read_table` does."""
+    """Read some columns of an open table, as `read_table` does. `usual_mark` is the decimal one if none shows."""
     typed = [column for column in columns if column not in text]
-    decimal, point_may_group = table.decimal_mark([at for at in typed if at not in labels]), table.delimiter == ";"
+    decimal = table.decimal_mark([at for at in typed if at not in labels]) or usual_mark
+    point_may_group = table.delimiter == ";"
     are_plain = decimal == "." or (not decimal and not point_may_group)
     plain = [at for at in typed if are_plain and at not in labels and _looks_plain(table.examples(at))]
     rows, read = _read(table, columns, plain)
@@ -71,7 +72,7 @@ def as_frame(
         table.header[at]: pd.Series(values := _whole(read[at]), index, values.dtype, copy=False) for at in columns
     }
     frame = pd.DataFrame(series, index, copy=False)
-    frame.attrs = {"source": str(table.path), "units": units}
+    frame.attrs = {"source": str(table.path), "units": units, "decimal": decimal}
     return frame
 
 

@@ -22,7 +22,7 @@ ANSWERS = Vocabulary([*_NO, *_YES])
 _RANGE = re.compile(r"(?P<low>[\d.,]+%?)(?:[-–]|\.\.|to)(?P<high>[\d.,]+%?)|(?P<sign>[<>]=?|[≤≥])(?P<end>[\d.,]+%?)")
 _COLLECTION = re.compile(r"(?:array\(|frozenset\(|c(?=\())?[\[({](?P<items>.*?)[\])}](?:, *dtype=.*)?\)?", re.DOTALL)
 _QUOTED = re.compile(r"'((?:[^'\\]|\\.)*)'|\"((?:[^\"\\]|\\.)*)\"")
-_PERCENT = re.compile(r"%|(?<![a-z])(percent(age)?s?|per cent|pct)(?![a-z])", re.IGNORECASE)
+_PERCENT = re.compile(r"(?<!\d)(?<!\d )%|(?<![a-z\d])(?<!\d )(percent(age)?s?|per cent|pct)(?![a-z])", re.IGNORECASE)
 _vocabulary = lru_cache(16)(Vocabulary)
 
 
@@ -32,13 +32,14 @@ def split_names(cell: str, separator: str | None = None) -> list[str]:
     >>> split_names("oak, elm"), split_names("('oak', 'red elm')"), split_names("[1 2]"), split_names("a, b/c", "/")
     (['oak', 'elm'], ['oak', 'red elm'], ['1', '2'], ['a, b', 'c'])
     """
-    pattern = re.escape(separator) if separator else r"[|;,\n\t，、；]"
+    marks = re.escape(separator) if separator else r"[|;,\n\t，、；]"
     if found := _COLLECTION.fullmatch(cell := cell.strip()):
-        if quoted := _QUOTED.findall(cell := found["items"]):
-            return [_unescaped(single or double) for single, double in quoted]
-        cell = re.sub(r"np\.\w+\((.*?)\)", r"\1", cell)
-        pattern = r"[\s,]+" if re.fullmatch(r"[-\d.\s,]+", cell) else pattern
-    return [name for part in re.split(pattern, cell) if (name := part.strip().strip("'\""))]
+        cell = re.sub(r"np\.\w+\((.*?)\)", r"\1", found["items"])
+        marks = r"[\s,]" if re.fullmatch(r"[-\d.\s,]+", cell) else marks
+    # A name is quoted, or else runs up to the next mark that is not inside brackets of its own.
+    names = re.findall(rf" *(?:{_QUOTED.pattern}|((?:\([^()]*\)|(?!{marks}).)+))|{marks}", cell, re.DOTALL)
+    spelled = (_unescaped(single or double) or bare.strip().strip("'\"") for single, double, bare in names)
+    return [name for name in spelled if name]
 
 
 def _unescaped(text: str) -> str:
@@ -59,10 +60,12 @@ class ClassNames:
 
     Attributes:
         takes_answers: Whether yes and no stand for the second and the first of two classes.
+        heading: The labels' column. Where yes and no count, so do "faulty" and "not faulty" under such a heading.
     """
 
     classes: Sequence[Any]
     takes_answers: bool = False
+    heading: str = ""
 
     @cached_property
     def _places(self) -> dict[Any, int]:
@@ -76,6 +79,8 @@ class ClassNames:
         if name in self._places:
             return [self._places[name]]
         found = self._vocabulary.meanings(str(name))
+        if not found and self.takes_answers and self.heading:
+            found = Vocabulary([f"not {self.heading}", self.heading]).meanings(str(name))
         return found or [int(at >= len(_NO)) for at in ANSWERS.meanings(str(name)) if self.takes_answers]
 
     def place(self, name: Any) -> int:
@@ -106,7 +111,8 @@ class CellReader:
         self.in_percent = name in ("count", "proportion") and bool(_PERCENT.search(heading))
         self._shares = Aggregate.proportion().definition
         shares = (share for cell in cells for part in alternatives(cell) for share in self._shares_in(part))
-        self._decimals = max((-int(share.as_tuple().exponent) for share in shares), default=0)
+        shown = max((-int(share.as_tuple().exponent) for share in shares), default=0)
+        self._decimals = shown and max(shown, 2)  # as for a float under `Aggregate.proportion`
 
     def __call__(self, cell: Any, size: int) -> Weights:
         """Return the likelihood of each result that a cell allows a bag of this size. Shares give counts."""
@@ -163,7 +169,7 @@ class CellReader:
             is_number = self.name in ("any", "max") and self.names.meanings(cell)
             cell = cell if is_number else frozenset(split_names(cell, self.separator))
         if not (places := frozenset(map(self.names.place, alternatives(cell)))):
-            raise ValueError("the label names no class. Leave it empty, or write None, if nothing is known")
+            raise ValueError("the label names no class. Leave it empty if nothing is known")
         return places
 
     def _own_results(self, cell: str, size: int) -> Any:

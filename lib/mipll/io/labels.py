@@ -1,6 +1,9 @@
 """From a rule and a column of labels, in a file or in Python, to one observation for each bag."""
 
+import ast
+import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -63,7 +66,9 @@ class BagLabels:
     @property
     def names(self) -> ClassNames:
         return ClassNames(
-            self.classes, takes_answers=self.name in ("any", "count", "proportion") and not self.per_class
+            self.classes,
+            takes_answers=self.name in ("any", "count", "proportion") and not self.per_class,
+            heading=self.heading,
         )
 
     def of(self, chosen: np.ndarray) -> tuple[np.ndarray, "BagLabels"]:
@@ -180,7 +185,14 @@ def _bags_of(name: str, y: Any, count: int, groups: Any) -> tuple[np.ndarray, pd
     if name == "candidates":
         return np.arange(count), pd.RangeIndex(count), np.arange(count)
     bags, ids = number_bags(groups)
-    if count == len(bags) and not isinstance(y, Mapping):
+    index = y.index if isinstance(y, pd.Series | pd.DataFrame) else pd.RangeIndex(0)
+    # Where every bag has one row, only an index of the bags' names shows that y is listed by bag.
+    is_by_name = count == len(ids) and index.dtype.kind not in "iu" and set(index) == set(ids)
+    if (
+        count == len(bags)
+        and not isinstance(y, Mapping)
+        and not (is_by_name and not index.equals(getattr(groups, "index", None)))
+    ):
         return bags, ids, bags
     if count != len(ids) and not isinstance(y, Mapping):
         raise ValueError(
@@ -193,13 +205,19 @@ def _bags_of(name: str, y: Any, count: int, groups: Any) -> tuple[np.ndarray, pd
 
 
 def _without_blanks(cells: list[Any], classes: list[Any] | None) -> list[Any]:
-    """Put None for text that says that nothing is known. A dash may well mean "negative", and so is not such text."""
+    """Put None for text that says that nothing is known, and a mapping for the text of one.
+
+    A dash may well mean "negative", and Na sodium, so those stay.
+    """
 
     def plain(cell: Any) -> Any:
         if isinstance(cell, tuple):
             parts = tuple(map(plain, cell))
             return parts if any(part is not None for part in parts) or not cell else None
-        is_blank = isinstance(cell, str) and fold(cell) in MISSING - {"-"} and cell not in (classes or ())
+        if isinstance(cell, str) and re.fullmatch(r"\{.*['\"\d]: *[\d.]+ *\}", cell.strip(), re.DOTALL):
+            with suppress(ValueError, SyntaxError):
+                return ast.literal_eval(cell.strip())
+        is_blank = isinstance(cell, str) and fold(cell) in MISSING - {"-"} and cell not in ("Na", *(classes or ()))
         return None if is_blank else cell
 
     spelled = {cell: plain(cell) for cell in {cell for cell in cells if isinstance(cell, str | tuple)}}

@@ -23,6 +23,8 @@ def leak_in(values: pd.Series, labels: BagLabels, *, may_hold_classes: bool = Tr
         return "follows from the bag's label, or gives it away"
     if may_hold_classes and _holds_classes(values, part):
         return "agrees with every label exactly, so it may hold the rows' own classes"
+    if (is_filled := values.notna() & (values != 0)).nunique() > 1 and _holds_classes(is_filled, part):
+        return "is empty or 0 on exactly the rows that the labels give one class"
     return None
 
 

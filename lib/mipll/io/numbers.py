@@ -4,14 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mipll.io.cells import MISSING, fold
 
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
+_CURRENCY = (
+    r"[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|NZD|CNY|BRL|MXN|ZAR|PLN|CZK|[SND][EOK]K|kr\.?|Rs\.?|zł|Kč"
+)
 _AMOUNT = re.compile(
     rf"(?P<minus>-?)\+? ?(?P<currency>{_CURRENCY})? ?(?P<bracket>\()? ?(?P<inner>{_CURRENCY})? ?(?P<sign>-?)"
     r"(?P<digits>\d[\d.,]*|[.,]\d+|(?i:inf(inity)?))(?P<exponent>[eE][+-]?\d{1,3})?"
@@ -26,7 +28,7 @@ _SPELLINGS = {
 }
 UNIT = re.compile(
     rf"{_CURRENCY}|[%‰°]|(?i:°[cf]|[kmμn]?g|[kcmμn]?m[23]?|[mμ]?l|[mμ]?s|secs?|mins?|h|hrs?|hours?|days?|years?|lbs?|oz"
-    r"|ft|in|mi|[kmg]b|[km]?hz|k?pa|bar|psi|k?wh?|mv|rpm|ppm|pcs|\w{1,4}/\w{1,4})"
+    r"|ft|in|mi|[kmg]b|[km]?hz|k?pa|bar|psi|k?wh?|mv|rpm|ppm|pcs?|\w{1,4}/\w{1,4})"
 )
 
 
@@ -51,7 +53,9 @@ class Amount(NamedTuple):
 
 
 def as_amount(text: str) -> Amount | None:
-    text = _GROUP_SPACE.sub("", unicodedata.normalize("NFKC", text)).strip().replace("−", "-")
+    text = _GROUP_SPACE.sub("", unicodedata.normalize("NFKC", text)).strip().replace("−", "-").replace("–", "-")
+    # Accountants write a dash for 0, and for no cents.
+    text = re.sub(r"(?<=\d[.,])--?(?!\d)", "00", re.sub(rf"^({_CURRENCY}) *-$", r"\g<1>0", text))
     if len(text) > 60 or not (found := _AMOUNT.fullmatch(text)):
         return None
     currency, unit = found["currency"] or found["inner"] or "", found["unit"]
@@ -59,6 +63,7 @@ def as_amount(text: str) -> Amount | None:
         return None
     if re.fullmatch(_CURRENCY, unit):
         currency, unit = unit, ""
+    unit = re.sub(r"(?<=[^\W\d_]{2})s$", "", unit)  # as in 1 day and 3 days
     sign = -1 if any(found[part] for part in ("minus", "bracket", "sign", "trailing")) else 1
     amount = Amount(found["digits"], found["exponent"] or "", sign, currency, unit)
     return amount if amount.decimal_marks or amount.digits.isalpha() else None
@@ -73,6 +78,12 @@ def as_float(text: str, decimal: str = "") -> float:
     if (amount := as_amount(text)) is None or (amount.unit and not UNIT.fullmatch(amount.unit)):
         return math.nan
     return amount.value(decimal or ("," if "," in amount.digits else "."))
+
+
+def as_typed(number: Any) -> str:
+    """Spell a number that was stored as one, so that no reader can take its point for a mark between thousands."""
+    text = str(number).removesuffix(".0")
+    return text + "0" if _EITHER_MARK.fullmatch(text.removeprefix("-")) else text
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
@@ -125,7 +136,7 @@ def read_numbers(
             f"{place(int((codes == code).argmax()))}: {distinct[code]!r} is not a number in the same unit as "
             f"{distinct[other]!r}"
         )
-    return values[codes], max((each.currency + each.unit for each in found if each.unit != "%"), default="")
+    return values[codes], max((each.currency + each.unit for each in found), default="")
 
 
 def _mark_of(cell: str, amount: Amount, decimal: str, point_may_group: bool) -> str:
@@ -146,4 +157,6 @@ def _odd_unit(amounts: list[Amount]) -> Amount | None:
         if odd := [each for each in marked if getattr(each, field).lower() != getattr(marked[0], field).lower()]:
             return odd[0]
     is_optional = marked and UNIT.fullmatch(marked[0].unit) and not marked[0].currency
+    if marked and marked[0].unit == "%":  # Beside 5%, a bare 7 could be 7% or 700%.
+        is_optional = all(each.unit or each.value(".") == 0 for each in amounts)
     return marked[0] if marked and len(marked) < len(amounts) and not is_optional else None

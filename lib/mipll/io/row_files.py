@@ -72,9 +72,9 @@ def read_new_rows(sources: Sequence[Path], encoder: Encoder, bag: Any, sheet: st
     table = open_table(sources[0], list(map(str, encoder.names)), sheet=sheet)
     columns, text = model_columns(table, encoder)
     if bag is None or not (needs_bag or fold(str(bag)) in map(fold, table.header)):
-        return Rows(as_frame(table, columns, text=text), None)
+        return Rows(as_frame(table, columns, text=text, usual_mark=encoder.decimal), None)
     at = table.find(str(bag))
-    frame = as_frame(table, list(dict.fromkeys([*columns, at])), text=[*text, at])
+    frame = as_frame(table, list(dict.fromkeys([*columns, at])), text=[*text, at], usual_mark=encoder.decimal)
     return Rows(frame, checked_bags(frame[table.header[at]]))
 
 

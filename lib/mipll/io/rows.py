@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mipll.io.cells import is_number, listed
+from mipll.io.numbers import as_typed
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -36,11 +37,23 @@ def parquet_rows(path: Path) -> Iterator[list[str]]:
             yield names
             for batch in file.iter_batches(4_096, columns=names):
                 # Arrow's own text of a number is the shortest that its type reads back.
-                columns = (each.cast("string") if pyarrow.types.is_floating(each.type) else each for each in batch)
-                for row in zip(*(column.to_pylist() for column in columns), strict=True):
+                columns = (
+                    _typed(each.cast("string")) if _is_fractional(each.type) else each.to_pylist() for each in batch
+                )
+                for row in zip(*columns, strict=True):
                     yield ["" if cell is None else str(cell) for cell in row]
     except pyarrow.ArrowException as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _is_fractional(kind: Any) -> bool:
+    from pyarrow import types
+
+    return types.is_floating(kind) or types.is_decimal(kind)
+
+
+def _typed(numbers: Any) -> list[str | None]:
+    return [text and as_typed(text) for text in numbers.to_pylist()]
 
 
 def joined_by_quotes(cells: list[str], width: int, delimiter: str) -> bool:
@@ -96,8 +109,8 @@ def _from_sheets(path: Path, wanted: str | None, read: Callable[[Any], Any], **o
 
 def _text(formula: Any, cell: Any) -> str:
     if isinstance(cell.value, int | float) and re.search(r'(?<!["\\])%', cell.number_format):
-        return f"{100 * cell.value:.15g}%"  # The cell holds 0.25, and shows 25%.
+        return as_typed(f"{100 * cell.value:.15g}") + "%"  # The cell holds 0.25, and shows 25%.
     if cell.value is not None:
-        return str(cell.value).removesuffix(".0" if isinstance(cell.value, float) else "")
+        return as_typed(cell.value) if isinstance(cell.value, float) else str(cell.value)
     # A formula whose value is the empty text has the type "str".
     return f"#{cell.coordinate} has no saved value!" if formula.data_type == "f" and cell.data_type != "str" else ""

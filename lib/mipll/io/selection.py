@@ -35,6 +35,10 @@ _HEADINGS = {
 }
 
 
+class LeakError(ValueError):
+    """A column gives the labels away."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Choices:
     """What overrules how columns are read. See `BagClassifier` for their meanings."""
@@ -43,6 +47,7 @@ class Choices:
     categories: Sequence[Any] = ()
     backbone: str | Mapping[Any, str] | None = None
     image_size: int | None = None
+    in_given_order: bool = False  # for an estimator whose coefficients the user reads
 
 
 def is_named(table: pd.DataFrame) -> bool:
@@ -61,7 +66,11 @@ def choose_columns(
     as_categories = _names(table, choices.categories)
     kept = _names(table, choices.keep) | as_categories
     chosen, left_out = [], {}
-    for name in sorted(table, key=lambda name: (fold(str(name)), str(name))) if is_named(table) else table:
+    for name in (
+        sorted(table, key=lambda name: (fold(str(name)), str(name)))
+        if is_named(table) and not choices.in_given_order
+        else table
+    ):
         kind = CATEGORY if name in as_categories else columns.kind_of(table[name], wanted=name in kept)
         reason = "is mostly empty" if kind == REMARK else None
         if labels and is_named(table) and name not in kept:
@@ -82,12 +91,21 @@ def choose_columns(
     return found, left_out
 
 
-def require_no_leak(table: pd.DataFrame, labels: BagLabels, keep: Sequence[Any]) -> None:
-    """Refuse a column that gives the labels away, in a table of numbers that is read as it is."""
-    kept = _names(table, keep)
-    for name in table if is_named(table) else ():
-        if name not in kept:
-            _reason_against(table, name, NUMBER, labels)
+def check_columns(
+    table: pd.DataFrame, labels: BagLabels, keep: Sequence[Any]
+) -> tuple[list[Any], dict[Any, LeakError]]:
+    """Return the identifiers and the leaks among the columns of a table that is read as it is."""
+    kept, identifiers, leaks = _names(table, keep), [], {}
+    for name in (name for name in table if is_named(table) and name not in kept):
+        try:
+            identifiers += (
+                [name] if _reason_against(table, name, columns.kind_of(table[name]), labels) == IDENTIFIER else []
+            )
+        except LeakError as error:
+            leaks[name] = error
+        except ValueError:  # The user's own steps may well read what we cannot.
+            continue
+    return identifiers, leaks
 
 
 def comparable_values(table: pd.DataFrame, name: Any, kind: str) -> pd.Series:
@@ -115,7 +133,7 @@ def _reason_against(table: pd.DataFrame, name: Any, kind: str, labels: BagLabels
         return IDENTIFIER
     if problem := leak_in_column(table, name, kind, labels, values):
         where = f"{table.attrs['source']}: " if "source" in table.attrs else ""
-        raise ValueError(
+        raise LeakError(
             f"{where}the column {name!r} {problem}. Leave it out, as --ignore does. Or, if it is measured without the "
             "labels and new rows will have it, name it in keep= or --keep"
         )

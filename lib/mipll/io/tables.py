@@ -90,8 +90,12 @@ class Table:
         return holds_numbers(self.examples(column))
 
     def decimal_mark(self, columns: Sequence[int]) -> str:
-        """Return the decimal mark that the first numbers in these columns show, or else the empty text."""
-        return decimal_mark(cell for column in columns if self.holds_numbers(column) for cell in self.examples(column))
+        """Return the decimal mark that the first numbers in these columns show, or else the empty text.
+
+        A workbook's own numbers say nothing of its text. Between commas, a cell such as "1,2" is more likely a list.
+        """
+        mark = decimal_mark(cell for column in columns if self.holds_numbers(column) for cell in self.examples(column))
+        return "" if mark == self.delimiter or (mark, self.delimiter) == (".", "") else mark
 
     def chunks(self, read: set[int]) -> Iterator[tuple[tuple[int, ...], list[tuple[str, ...]]]]:
         """Yield a few rows at a time, as their numbers and their cells by column. Only some columns will be `read`."""
@@ -201,7 +205,9 @@ def _with_units(table: Table) -> Table:
     is_bracketed = [unit != cell for row in table.sample[at : at + 1] for unit, cell in zip(units, row, strict=True)]
     is_plain = len(numeric) > 1 or any(UNIT.fullmatch(units[column]) or is_bracketed[column] for column in numeric)
     could_be_data = any(
-        re.match(r"[<>≤≥+-]*\d", cell) or _SUMMARY.fullmatch(fold(cell)) or cell in below.examples(column)
+        re.match(r"[<>≤≥+-]*\d", cell)
+        or (_SUMMARY.fullmatch(fold(cell)) and not any(is_bracketed))
+        or cell in below.examples(column)
         for column, cell in filled.items()
     )
     if not is_plain or could_be_data or len(table.named) < 2 or len(numeric) < len(filled) / 2:
