@@ -96,7 +96,7 @@ def test_the_page_speaks_of_the_users_lots_and_its_commands_run(mipll, linear):
     mipll.ok("audit", "count", "my lots.csv", "--bag", "lot no", "--column", "faulty", "--partial-risk", 0.02)
     page = html.unescape(Path("audit.html").read_text(encoding="utf-8"))
     assert "σ" not in page and "not faulty" in page and "Another 7 bags have no label" in page
-    commands = re.search("<pre>(.*)</pre>", page, re.DOTALL)[1].splitlines()
+    commands = re.search("<pre>(.*)</pre>", page, re.DOTALL)[1].split("\n\n")
     assert len(commands) == 3
     for command in commands:
         mipll.ok(*shlex.split(command)[1:])

@@ -122,7 +122,7 @@ def test_names_of_mixed_types_are_matched_by_name(linear):
     np.testing.assert_array_equal(model.predict_proba(table.iloc[:, ::-1]), model.predict_proba(table))
 
 
-@pytest.mark.parametrize("form", ["csv.gz", "parquet", "merged", "units"])
+@pytest.mark.parametrize("form", ["csv.gz", "parquet", "merged", ",,kg", ",-,-", ",count,[kg]"])
 def test_other_files_give_the_plain_files_table(tmp_path, write, form):
     plain = read_table(write("lots.csv", "lot,faulty,mass\nA,1,1.5\nA,1,2.5\nB,0,3.5\nB,0,4\n"))
     path = tmp_path / f"lots.{'xlsx' if form == 'merged' else form}"
@@ -133,8 +133,8 @@ def test_other_files_give_the_plain_files_table(tmp_path, write, form):
         for cells in ("A2:A3", "B2:B3", "A4:A5", "B4:B5"):
             book.active.merge_cells(cells)
         book.save(path)
-    elif form == "units":
-        path = write("units.csv", "lot,faulty,mass\n,,kg\nA,1,1.5\nA,1,2.5\nB,0,3.5\nB,0,4\n")
+    elif form.startswith(","):
+        path = write("units.csv", f"lot,faulty,mass\n{form}\nA,1,1.5\nA,1,2.5\nB,0,3.5\nB,0,4\n")
     else:
         (plain.to_parquet if form == "parquet" else plain.to_csv)(path, index=False)
     assert read_table(path).to_dict("list") == plain.to_dict("list")

@@ -204,6 +204,7 @@ def _with_units(table: Table) -> Table:
     numeric = [column for column in filled if below.holds_numbers(column)]
     is_bracketed = [unit != cell for row in table.sample[at : at + 1] for unit, cell in zip(units, row, strict=True)]
     is_plain = len(numeric) > 1 or any(UNIT.fullmatch(units[column]) or is_bracketed[column] for column in numeric)
+    is_plain = is_plain or set(units) - {""} == {"-"}  # which says that no column has a unit
     could_be_data = any(
         re.match(r"[<>≤≥+-]*\d", cell)
         or (_SUMMARY.fullmatch(fold(cell)) and not any(is_bracketed))
