@@ -213,6 +213,19 @@ core:
 
 # ---- The full tier: `make repro-full`
 
+# Class 9's lead in `max2` has a spread of about 20 points between seeds. With these, its interval is within ±4.
+max2_more_seeds:
+  experiment: digits
+  tier: full
+  settings: {task: max, loss: top1_bce, samples: 1000, epochs: 100, every_epoch: true, test_images: 2000, test_samples: 5000}
+  vary:
+    seed: [
+      120, 121, 122, 123, 124, 125, 126, 127, 128, 129, 130, 131, 132, 133, 134, 135, 136, 137, 138, 139, 140, 141,
+      142, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156, 157, 158, 159, 160, 161, 162, 163,
+      164, 165, 166, 167, 168, 169, 170, 171, 172, 173, 174, 175, 176, 177, 178, 179, 180, 181, 182, 183, 184, 185,
+      186, 187, 188, 189, 190, 191, 192, 193, 194, 195, 196, 197, 198, 199, 200, 201, 202, 203, 204, 205, 206, 207,
+      208, 209, 210, 211, 212, 213, 214, 215, 216, 217, 218, 219]
+
 # The maximum of 2 to 6 digits, at the settings of `max2`.
 max_curves:
   experiment: digits
