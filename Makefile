@@ -2,6 +2,7 @@ PYTHON ?= python3
 GRIDS ?= *
 MINUTES ?= inf
 SHIFT ?= 1000
+QUICK := $(addprefix tests/,io tasks losses theory mitigation datalog transitions test_public_api.py test_validation.py)
 FROM_SOURCE := PYTHONPATH=lib$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 
 # An active conda environment that holds mipll, as environment.yml's does, takes the place of .venv.
@@ -18,7 +19,7 @@ setup: .venv/installed
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help setup setup-dev repro repro-full recheck figures compare lab test check test-browser bench bench-hwf gpu-check gpu-paper
+.PHONY: help setup setup-dev repro repro-full recheck figures compare lab test test-quick lint check test-browser bench bench-hwf gpu-check gpu-paper
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -58,11 +59,16 @@ lab: setup ## Open the notebooks in JupyterLab
 test: setup-dev ## Lint, types, tests, doctests, the pipeline at tiny sizes, and nbval
 	$(ACTIVE) $(MAKE) --no-print-directory check
 
-check: ## The same checks in the environment that is already active
+test-quick: setup-dev ## Lint, types, and the unit tests that train nothing
+	$(ACTIVE) $(MAKE) --no-print-directory lint && OMP_NUM_THREADS=1 pytest --numprocesses=2 --dist=loadfile $(QUICK)
+
+lint:
 	ruff check .
 	ruff format --check .
 	lint-imports --no-cache
 	mypy
+
+check: lint ## The checks of `make test`, in the environment that is already active
 	OMP_NUM_THREADS=1 pytest --nbval --nbval-current-env --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 test-browser: setup-dev ## Open the report, the audit page and the explorer; needs chromium on the PATH

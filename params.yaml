@@ -32,7 +32,7 @@ core:
     experiment: digits
     settings: {task: max, loss: top1_bce, samples: 1000, epochs: 100, every_epoch: true, test_images: 2000, test_samples: 5000}
     cases:
-      - vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115, 116, 117, 118, 119]}
+      - vary: {seed: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109]}
       - {task: sum, vary: {seed: [100, 101, 102]}}
 
   max2_uniform_targets:
@@ -213,7 +213,7 @@ core:
 
 # ---- The full tier: `make repro-full`
 
-# Class 9's lead in `max2` has a spread of about 20 points between seeds. With these, its interval is within ±4.
+# Class 9's lead had a spread of 21 points over seeds 100 to 119, so it is judged on a hundred further ones.
 max2_more_seeds:
   experiment: digits
   tier: full

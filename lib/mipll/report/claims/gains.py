@@ -105,19 +105,21 @@ def recipe_gains(results: pd.DataFrame) -> Claim:
         for name in ("recommended", "exact", "SL(control)")
     )
     large, large_control = (each.index[(each["points"] > CLAIMED) & (each["low"] > 0)] for each in (recipe, control))
+    over = int((recipe["points"] > CLAIMED).sum())
     counted = large if len(large) else recipe.index
     share = exact.loc[counted, "points"].sum() / recipe.loc[counted, "points"].sum()
     return Claim(
         id="recipe-gains",
         claim="Ours, not the talk's: our recipe gains over 20 points on the paper's baseline in several MAX cells.",
         published="Not in the talk or the paper.",
-        measured=f"At equal epochs our recipe gains over 20 points on the paper's baseline in {len(large)} of "
-        f"{len(recipe)} MAX cells, and at most {recipe['points'].max():.1f}. The exact loss alone gives {share:.0%} "
-        "of that gain; the rest comes from augmentation, which the baseline lacks, and our steps against imbalance.",
+        measured=f"At equal epochs our recipe gains over 20 points on the paper's baseline in {over} of "
+        f"{len(recipe)} MAX cells, and in {len(large)} of those the interval is above 0. There the exact loss alone "
+        f"gives {share:.0%} of the gain; the rest comes from augmentation, which the baseline lacks, and our steps "
+        "against imbalance.",
         rule="In two cells or more the mean gain is above 20 points, with a paired 95% interval above 0. Partly if in "
         "one. The control, the baseline with twice the epochs, must fall short.",
         verdict=verdict_of(len(large) >= 2, len(large) >= 1, control_passes=len(large_control) >= 2),
         evidence=evidence(NOTEBOOK, "recipe_gains"),
-        number=len(large),
-        unit=f" of {len(recipe)} cells; the exact loss gives {share:.0%} of the gain",
+        number=over,
+        unit=f" of {len(recipe)} cells, {len(large)} of them clearly; the exact loss gives {share:.0%} of the gain",
     )

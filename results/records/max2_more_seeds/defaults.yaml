@@ -1,0 +1,16 @@
+arity: 2
+augment: false
+batch_size: 64
+classes: 10
+decay: 0.0
+evaluate_at: []
+every_epoch: false
+imbalance: 1
+learning_rate: 0.001
+loss: semantic
+ratios: null
+reuse: []
+shuffled: false
+test_images: 10000
+test_samples: 5000
+weight_decay: 0.0
