@@ -111,7 +111,8 @@ core:
     settings: {learning_rate: 0.003, decay: 0.3, arity: 3, samples: 700, epochs: 3, test_samples: 500}
     vary:
       equations: [["y1 & y2", "y2 | y3"], ["y1 & ~y2", "y2 ^ y3"], ["y1 ^ y2", "y2 ^ y3"]]
-      seed: [0, 1, 2, 3, 4, 5]
+      # The last system is the control. Each of its runs finds the right naming by a coin's toss, so it needs many.
+      seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
   # The second program is the control: it is not M-unambiguous.
   datalog_sigma:

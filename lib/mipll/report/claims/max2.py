@@ -97,12 +97,13 @@ def max2_question(easier: int, runs: pd.DataFrame, control: pd.DataFrame) -> Cla
         claim=f"Under 2MAX with equally common {common}, class {easier} is easier than class {9 - easier}.",
         published="Argued in the talk, without numbers.",
         measured=f"Averaged over training, class {easier}'s lead is {points.mean():+.1f} points, with a 95% interval "
-        f"of {low:+.1f} to {high:+.1f} over {len(points)} seeds.",
+        f"of {low:+.1f} to {high:+.1f} over {len(points)} seeds. It leads in {(points > 0).sum()} of them, and the "
+        f"median lead is {points.median():+.1f}.",
         rule=f"Under the authors' loss, the interval for class {easier}'s lead in accuracy, averaged over the epochs, "
         f"is above 0 and reaches {CLEAR_LEAD} points, the least that we call easier. Inconclusive if it holds both. "
         "The control, the other question's data, must show no such lead.",
         verdict=verdict,
         evidence=evidence(NOTEBOOK, "max2_two_questions"),
         number=round(points.mean(), 1),
-        unit=f" points of lead ({low:.1f} to {high:.1f})",
+        unit=f" points of mean lead ({low:.1f} to {high:.1f}); it leads in {(points > 0).sum()} of {len(points)} runs",
     )
