@@ -37,11 +37,15 @@ def prepare(root: Path, scratch: Path, shift: int) -> None:
 
 
 def compare(root: Path, scratch: Path) -> pd.DataFrame:
-    """Return each claim's verdict and number, in the project and in the copy."""
+    """Return each claim's verdict and number, in the project and in the copy.
+
+    A claim that rests on the full tier or on a proof comes out the same, and so is not `measured_anew`.
+    """
     again = {claim.id: claim for claim in ledger.collect(scratch)}
     return pd.DataFrame(
         {"claim": claim.id, "verdict": claim.verdict, "number": claim.number}
         | {"other_verdict": again[claim.id].verdict, "other_number": again[claim.id].number}
+        | {"measured_anew": claim.measured != again[claim.id].measured}
         for claim in ledger.collect(root)
     )
 

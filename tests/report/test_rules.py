@@ -171,7 +171,7 @@ def test_the_estimators_control_fails_only_where_the_ratios_matter():
 
 AMBIGUOUS = Transition.from_function(lambda a, b: max(a, b, 1), [3, 3])
 SWAP = {"partial": "hidden", "hidden": "partial"}
-UNDER = pd.DataFrame({"risk": [0.1, 1], "bound": [0.5, 1]})
+UNDER = pd.DataFrame({"risk": [0.1, 1], "bound": [0.5, 1], "uniform": "hidden", "seed": 0})
 
 
 def test_class_bounds_need_the_talks_order_of_classes_and_networks_under_them():

@@ -46,7 +46,7 @@ _PAPER_PROGRAMS: dict[str, dict[str, Any]] = {
 _SHOWN = [
     ("SL", "none"),
     ("SL", "CAROT"),
-    *((name, "none") for name in ("SL(control)", "LP(ALG1)", "exact", "recommended", "supervised")),
+    *((name, "none") for name in ("SL(control)", "RECORDS", "LP(ALG1)", "exact", "recommended", "supervised")),
 ]
 
 

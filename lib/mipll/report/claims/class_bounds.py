@@ -59,7 +59,8 @@ def class_bounds(runs: pd.DataFrame, ambiguous: Transition, networks: pd.DataFra
     share, classes = (overall[informative] / blind[informative]).max(initial=0), ambiguous.classes[0]
     bounded = (theory.class_risk_bound(ambiguous, [1 / classes] * classes, 0.01).upper < 1).any()
     tested = networks[networks["bound"] < 1]
-    above = int((tested["risk"] > tested["bound"]).sum())
+    exceeds = (tested["risk"] > tested["bound"]).groupby([tested["uniform"], tested["seed"]]).any()
+    above, trained = int(exceeds.sum()), len(exceeds)
     checks = (left, right, 0 < share < 1, bounded and not theory.m_unambiguity(ambiguous))
     outcome = "do" if left and right else "do not"
     return Claim(
@@ -67,9 +68,9 @@ def class_bounds(runs: pd.DataFrame, ambiguous: Transition, networks: pd.DataFra
         claim="The class-specific bounds follow the talk's two panels, are tighter, and need no M-unambiguity.",
         published="Two panels of curves for 2MAX, with no values. The talk expects class 0 to be the easiest where all "
         "maxima are equally common, and class 9 where all digits are.",
-        measured=f"Our two panels {outcome} favour the classes that the talk expects, 0 on the left and 9 on the "
-        f"right, and trained networks exceed a bound below 1 in {above} of {len(tested):,} measurements. The talk "
-        "prints no values, so whether its curves equal ours is untested.",
+        measured="The curves bound how much of each digit a network can misread, given how often it gets the maximum "
+        f"wrong. Ours {outcome} favour the digits that the talk expects, and {above} of {trained} trained networks "
+        "exceed a bound. The talk prints no values, so whether its curves equal ours is untested.",
         rule="Class 0 has the lowest bound in the left panel and class 9 in the right; no trained network exceeds a "
         "bound; the bounds' weighted sum is below the earlier bound wherever that is below 1; and some class is "
         "bounded under an ambiguous σ. The control, 2SUM, must favour neither class. Partly at most, while the "
@@ -77,7 +78,7 @@ def class_bounds(runs: pd.DataFrame, ambiguous: Transition, networks: pd.DataFra
         verdict="partly" if all(checks) and not (above or control) else "not reproduced",
         evidence=evidence(NOTEBOOK, "class_bounds_networks", "class_bounds"),
         number=above,
-        unit=f" of {len(tested):,} measured class risks exceed their bound",
+        unit=f" of {trained} trained networks exceed a bound",
     )
 
 

@@ -85,9 +85,10 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         claim="Mitigation improves accuracy by more than 20% on several benchmarks.",
         published="The paper's table gains at most {:.1f} points over its baseline, which is {:.1f}% in relative "
         "terms, and {:.1f} points over RECORDS. The authors' later abstracts claim up to 14%.".format(*quoted),
-        measured="In our runs the paper's methods gain at most {:.1f} points over its baseline at equal epochs, "
-        "{:.1f}% in relative terms, and {:.1f} points over an earlier method, RECORDS. The paper's own table has "
-        "{:.1f}, {:.1f}% and {:.1f}.".format(*ours, *quoted),
+        measured=f"At equal epochs, the paper's methods gain {own['points'].median():+.1f} points over its baseline "
+        f"(SL) in our median case, and {ours[0]:.1f} in the best, against its own best of {quoted[0]:.1f}. Its "
+        "table passes 20 only over an earlier method, RECORDS, which in our runs they lead by at most "
+        f"{ours[2]:.1f} points. On Smallest Parent and HWF our networks are small stand-ins for the paper's.",
         rule="One of the paper's methods gains over 20 points on the baseline at equal epochs, in a cell's mean, in "
         "two benchmarks. Partly if only in one, only in relative terms, or only over RECORDS.",
         verdict=verdict_of(in_two, max(ours) > CLAIMED),
@@ -105,6 +106,7 @@ def recipe_gains(results: pd.DataFrame) -> Claim:
         for name in ("recommended", "exact", "SL(control)")
     )
     large, large_control = (each.index[(each["points"] > CLAIMED) & (each["low"] > 0)] for each in (recipe, control))
+    longer = cell_gains(cells, [("recommended", "none")], ("SL(control)", "none"))
     over = int((recipe["points"] > CLAIMED).sum())
     counted = large if len(large) else recipe.index
     share = exact.loc[counted, "points"].sum() / recipe.loc[counted, "points"].sum()
@@ -115,7 +117,8 @@ def recipe_gains(results: pd.DataFrame) -> Claim:
         measured=f"At equal epochs our recipe gains over 20 points on the paper's baseline in {over} of "
         f"{len(recipe)} MAX cells, and in {len(large)} of those the interval is above 0. There the exact loss alone "
         f"gives {share:.0%} of the gain; the rest comes from augmentation, which the baseline lacks, and our steps "
-        "against imbalance.",
+        f"against imbalance. An epoch of it costs two, and against twice the epochs it gains over 20 points in "
+        f"{(longer['points'] > CLAIMED).sum()}.",
         rule="In two cells or more the mean gain is above 20 points, with a paired 95% interval above 0. Partly if in "
         "one. The control, the baseline with twice the epochs, must fall short.",
         verdict=verdict_of(len(large) >= 2, len(large) >= 1, control_passes=len(large_control) >= 2),

@@ -51,8 +51,8 @@ def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame) -> Claim:
     means = 100 * final(runs).groupby(["loss", "arity"])["mean_per_class"].mean()
     quoted = published.groupby("epoch")["accuracy"].mean()
     larger = ours["mean"].drop(2).idxmax()
-    counts = " and ".join(
-        f"{ours.loc[arity, 'sum']} of {ours.loc[arity, 'size']} runs with {arity} digits"
+    counts = ", ".join(
+        f"{ours.loc[arity, 'sum']} of {ours.loc[arity, 'size']} runs with {arity}"
         for arity in sorted({*matching, larger})
     )
     return Claim(
@@ -61,8 +61,10 @@ def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame) -> Claim:
         published="Three curves of accuracy by digit, at 20, 40 and 100 epochs, with no protocol. Their means are "
         f"{', '.join(f'{mean:.0f}%' for mean in quoted)}.",
         measured=f"With two digits our mean accuracy per class ends at {means['top1_bce', 2]:.0f}%, against the talk's "
-        f"{quoted.iloc[-1]:.0f}%. Curves like the talk's appear in {counts}, so we infer that its figure may show a "
-        "maximum of more digits than it says.",
+        f"{quoted.iloc[-1]:.0f}%. Curves like the talk's appear with more digits ({counts}), so with its figure in "
+        "view we infer that it may show such a maximum. Much of the imbalance then comes from the authors' loss: with "
+        f"{larger} digits it gives {means['top1_bce', larger]:.0f}%, and the exact loss "
+        f"{means['semantic', larger]:.0f}%.",
         rule=f"A run is like the talk's if its accuracies lie within {CLOSE} points of the three curves on average, "
         "with the digits below 7 sorted. Under the authors' loss, half of the runs with two digits must be. Partly if "
         "that takes more digits. The control, the exact loss on as many digits, must fall short.",
@@ -90,7 +92,7 @@ def max2_question(easier: int, runs: pd.DataFrame, control: pd.DataFrame) -> Cla
     verdict = verdict_of_effect(low, high, CLEAR_LEAD)
     if verdict == "reproduced" and high < CLEAR_LEAD:
         verdict = "not reproduced"
-    if verdict == "reproduced" and interval(lead(control, easier))[0] > CLEAR_LEAD:
+    if verdict == "reproduced" and (points.median() <= 0 or interval(lead(control, easier))[0] > CLEAR_LEAD):
         verdict = "partly"
     return Claim(
         id=f"max2-{name}",
@@ -100,7 +102,8 @@ def max2_question(easier: int, runs: pd.DataFrame, control: pd.DataFrame) -> Cla
         f"of {low:+.1f} to {high:+.1f} over {len(points)} seeds. It leads in {(points > 0).sum()} of them, and the "
         f"median lead is {points.median():+.1f}.",
         rule=f"Under the authors' loss, the interval for class {easier}'s lead in accuracy, averaged over the epochs, "
-        f"is above 0 and reaches {CLEAR_LEAD} points, the least that we call easier. Inconclusive if it holds both. "
+        f"is above 0 and reaches {CLEAR_LEAD} points, the least that we call easier. "
+        f"Inconclusive if it contains both 0 and {CLEAR_LEAD}. Partly if the class does not lead in most runs. "
         "The control, the other question's data, must show no such lead.",
         verdict=verdict,
         evidence=evidence(NOTEBOOK, "max2_two_questions"),

@@ -29,20 +29,26 @@ def vqar_recall(runs: pd.DataFrame) -> Claim:
         return " and ".join(f"{points:+.1f}" for points in steps.loc[steps["system"] == system, "lead"])
 
     unclear = int((steps[["low", "image_low"]].min(axis=1) <= 0).sum())
-    where = "On the official release" if official else "On our own queries about photos, which stand in for VQAR"
+    where = (
+        "On the official release"
+        if official
+        else "On our own queries about photos, which stand in for the VQAR benchmark"
+    )
     talk = (f"{name} {row[5]:.2f} / {row[6]:.2f}" for name, row in quoted.iterrows())
     return Claim(
         id="vqar-recall",
         claim="On visual questions, Datalog reasoning recalls more than RVC, and RVC than LXMERT.",
         published=f"Recall@5 on queries of five / six clauses: {', '.join(talk)}.",
-        measured=f"{where}, Datalog leads our small RVC by {of(DATALOG)} points at five and six clauses, where the "
-        f"talk has about {claimed.loc[DATALOG].mean():.0f}, and that leads our small LXMERT by {of(MODULES)}. "
+        measured=f"{where}, Datalog reasoning leads our small version of the neural system RVC by {of(DATALOG)} points "
+        f"of recall on queries of five and six steps, where the talk has about {claimed.loc[DATALOG].mean():.0f}. Our "
+        f"RVC leads our small version of another, LXMERT, by {of(MODULES)}. "
         f"{f'Of these four leads, {unclear} may be 0' if unclear else 'All four leads are clearly above 0'}, and a "
-        f"model that sees no pixels already recalls {recall.loc[NO_PIXELS, 6]:.0f}% at six clauses, against "
+        f"model that sees no pixels already recalls {recall.loc[NO_PIXELS, 6]:.0f}% at six steps, against "
         f"Datalog's {recall.loc[DATALOG, 6]:.0f}%.",
         rule="At five and six clauses, each system's lead over the next has a paired 95% interval above 0, over the "
         "seeds and over the images. That gives partly; reproduced also needs the official release, with Datalog at "
-        f"most {_TOLERANCE:.0f} points below the talk. Inconclusive if an interval holds both 0 and the talk's lead. "
+        f"most {_TOLERANCE:.0f} points below the talk. Inconclusive if an interval contains both 0 "
+        "and the talk's lead. "
         "The control, a model with no pixels in Datalog's place, must fall short.",
         verdict=verdict,
         evidence=evidence("02_vqa", "vqa_recall_by_length", "vqa_recall"),
