@@ -2,7 +2,7 @@ PYTHON ?= python3
 GRIDS ?= *
 MINUTES ?= inf
 SHIFT ?= 1000
-QUICK := $(addprefix tests/,io tasks losses theory mitigation datalog transitions test_public_api.py test_validation.py)
+QUICK := $(addprefix tests/,datalog report theory transitions io mitigation losses datasets vqa tasks test_public_api.py test_validation.py)
 FROM_SOURCE := PYTHONPATH=lib$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
 
 # An active conda environment that holds mipll, as environment.yml's does, takes the place of .venv.

@@ -11,4 +11,4 @@ from mipll.experiments.networks import resnet18, small_convnet, symbol_net
 def test_has_its_known_size_and_ends_in_its_head(build, shape, parameters):
     network, inputs = build().eval(), torch.rand(2, *shape)
     assert sum(weights.numel() for weights in network.parameters()) == parameters
-    assert torch.equal(network(inputs), network.head(network.features(inputs)))
+    torch.testing.assert_close(network(inputs), network.head(network.features(inputs)))

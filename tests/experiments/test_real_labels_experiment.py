@@ -7,7 +7,7 @@ import torch
 from scipy.io import savemat
 from scipy.sparse import csc_array
 
-from mipll import bag_loss
+from mipll import Aggregate, bag_loss
 from mipll.datasets.sources import DataError
 from mipll.experiments import real_labels, usual_methods
 from mipll.experiments.readers import weak_tables
@@ -86,5 +86,6 @@ def test_copying_is_cross_entropy_with_the_bags_shares():
     logits, shares = torch.randn(3, 2), [(0.25, 0.75), (1.0, 0.0)]
     each = torch.nn.functional.cross_entropy(logits, torch.tensor(shares)[[1, 0, 1]], reduction="none")
     torch.testing.assert_close(
-        bag_loss(logits, [1, 0, 1], shares, usual_methods.Copied(2)), torch.stack([each[1], each[0] + each[2]])
+        bag_loss(logits, [1, 0, 1], shares, Aggregate(usual_methods.Copied(2))),
+        torch.stack([each[1], each[0] + each[2]]),
     )

@@ -98,7 +98,8 @@ def test_a_parameter_retrains_only_its_own_grid(scratch):
 
 def test_dvc_shows_each_claims_number(scratch):
     shown = json.loads(scratch.run("dvc", "metrics", "show", "--json"))[""]["data"]["results/metrics.json"]["data"]
-    assert tuple(shown) == ORDER
+    # That claim compares a full-tier grid with a core one, which is tiny here, and so it is withheld.
+    assert list(shown) == [name for name in ORDER if name != "max2-uniform-digits"]
     assert (
         shown["sum2-learnable"]
         == json.loads((scratch.root / "results/claims/sum2-learnable.json").read_text())["number"]

@@ -113,6 +113,7 @@ def test_the_run_that_is_shown_is_the_median_one():
     [
         ((20, 21, 22), (0, 1, 2), "reproduced"),
         ((20, 21, 22), (20, 21, 22), "partly"),
+        ((-1,) * 11 + (60,) * 9, (0, 1, 2), "partly"),
         ((-20, 5, 40), (0, 1, 2), "inconclusive"),
         ((-1, 0, 1), (0, 1, 2), "not reproduced"),
         ((1, 1.1, 1.2), (0, 1, 2), "not reproduced"),

@@ -1,5 +1,6 @@
 """Exact posteriors around any scikit-learn classifier that takes `sample_weight`."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline
@@ -141,7 +143,8 @@ def _converge(model: Classifier, features: Any, evidence: Evidence, max_cycles: 
         posterior = np.zeros_like(logits)
         posterior[:, seen] = evidence.posterior(logits)[:, seen].clip(min=1e-12)
         posterior[1:][posterior[1:] <= 1e-12] = 0  # The first row alone keeps every class in the fit.
-        _fit(estimator, features, posterior, 0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of the tolerance set above
+            _fit(estimator, features, posterior, 0)
         return model.logits(features, 1e-30)
 
     logits, reach = model.logits(features), 4.0

@@ -12,8 +12,7 @@ from mipll.experiments.cache import Cache
 from mipll.experiments.methods import BenchmarkRun, Training
 from mipll.mitigation import adjust_logits, carot, tune_carot, tune_logit_adjustment
 from mipll.records import Outcome
-from mipll.training.evaluation import class_scores, evaluate
-from mipll.training.rebalancing import sample_logits
+from mipll.training.evaluation import class_scores, evaluate, sample_logits
 
 __all__ = ["Settings", "data_checksum", "run"]
 

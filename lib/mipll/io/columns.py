@@ -158,7 +158,7 @@ def dates_of(cells: pd.Series, order: str) -> np.ndarray:
         dates = pd.to_datetime(cells, utc=True)
     else:
         dates = read_dates(as_texts(cells, str.strip), order, partial(place, cells))
-    parts = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dates.dt.dayofyear, dates.dt.dayofweek
+    parts = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dates.dt.day_of_year, dates.dt.day_of_week
     return np.column_stack([part.to_numpy(float, na_value=np.nan) for part in parts])
 
 

@@ -100,7 +100,7 @@ def _numbers(chosen: Sequence[Column], table: pd.DataFrame, largest: float, deci
     parts = [np.empty((0, len(table)))]
     for column in (column for column in chosen if column.kind != CATEGORY and not column.topics):
         values = _numbers_of(column, table, decimal)
-        for row in np.flatnonzero((np.abs(values) > largest).any(1))[:1]:
+        for row in np.flatnonzero((np.abs(values) > np.float64(largest)).any(1))[:1]:
             raise ValueError(
                 f"{place(table, row, column.name)}: the number is infinite or too large. Leave a gap empty"
             )

@@ -57,8 +57,8 @@ def predicted_labels(model: PerPosition, samples: WeakSamples, sigma: Transition
     return labels[torch.tensor(sigma.classifiers), samples.index.cpu()]
 
 
-def sample_logits(model: PerPosition, samples: WeakSamples, sigma: Transition) -> list[Tensor]:
-    """Return [samples, classes] logits for each position."""
+def sample_logits(model: Any, samples: WeakSamples, sigma: Transition) -> list[Tensor]:
+    """Return a `PerPosition` model's [samples, classes] logits at each position, reading each distinct image once."""
     logits = [predict(network, samples.images) for network in model.networks]
     return [logits[owner][rows] for owner, rows in zip(sigma.classifiers, samples.index.cpu().T, strict=True)]
 

@@ -9,7 +9,7 @@ from mipll.datasets import Batch, WeakSamples
 from mipll.datasets.weak import known
 from mipll.mitigation import lp_pseudo_labels, project
 from mipll.mitigation.linear_program import PROOFS
-from mipll.training.evaluation import predict
+from mipll.training.evaluation import sample_logits
 from mipll.training.objectives import Objective, cross_entropy
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores
@@ -148,12 +148,6 @@ class RecordsObjective(Objective):
     @torch.no_grad()
     def _bias(self, head: nn.Linear) -> Tensor:
         return head(self._means[head]).log_softmax(0)
-
-
-def sample_logits(model: Any, samples: WeakSamples, sigma: Transition) -> list[Tensor]:
-    """Return a `PerPosition` model's [samples, classes] logits at each position, reading each distinct image once."""
-    pools = [predict(network, samples.images) for network in model.networks]
-    return [pools[owner][rows] for owner, rows in zip(sigma.classifiers, samples.index.cpu().T, strict=True)]
 
 
 def _heads(model: Any) -> list[nn.Linear]:
