@@ -60,3 +60,19 @@ def test_copies_may_differ_in_a_remark_on_their_source():
     table = pd.DataFrame(np.tile(np.random.default_rng(0).normal(size=(120, 3)), (2, 1)), columns=list("abc"))
     groups = linked_bags(table.assign(export=np.repeat(["jan", "feb"], 120)), np.arange(240) // 4)
     assert (groups[:30] == groups[30:]).all() and len(set(groups)) == 30
+
+
+def test_rows_that_agree_in_a_few_columns_do_not_link_their_bags():
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    rows[40::40] = rows[:9]
+    assert (
+        len(
+            set(
+                linked_bags(
+                    pd.DataFrame(rows).assign(coarse=np.arange(400) % 3 + 3 * (np.arange(400) > 9)),
+                    np.arange(400) // 40,
+                )
+            )
+        )
+        == 10
+    )

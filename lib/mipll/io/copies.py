@@ -32,10 +32,11 @@ def linked_bags(rows: Any, bags: np.ndarray, read: Sequence[Column] | None = Non
     kinds, sizes = [column.kind for column in read or ()], np.bincount(bags)
     links = [(np.arange(len(sizes)), np.arange(len(sizes)))]
     links += _equal(table, np.log(chances).sum(), bags, has_text=columns.TEXT in kinds)
-    # A copy may differ in a remark on where it came from, such as the month of an export.
+    # A copy may differ in a remark on where it came from, such as the month of an export. Single rows often
+    # agree in a few columns, so only whole bags count here.
     is_own = (some.groupby(bags[:: len(table) // 10_000 + 1]).nunique().max() > 1) | (sizes.max() == 1)
     if (measured := chances[(chances < 0.1) & is_own]).size not in (0, table.shape[1]):
-        links += _equal(table[measured.index], np.log(measured).sum(), bags, has_text=False)
+        links += _equal(table[measured.index], np.log(measured).sum(), bags, has_text=False)[:1]
     links += [(bags, table[at].to_numpy()) for at, kind in enumerate(kinds) if kind == columns.IMAGE]
     codes = [pd.factorize(keys)[0] for _, keys in links]
     starts = np.cumsum([0, *(each.max(initial=-1) + 1 for each in codes[:-1])])
