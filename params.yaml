@@ -516,24 +516,31 @@ real_bags:
     data: [musk1, musk2, elephant]
     seed: [0, 1, 2]
 
-# To save time, these have fewer than the protocol's 10 splits.
 real_candidates:
   experiment: real_labels
   tier: full
-  vary: {data: [lost, msrcv2, birdsong]}
-  cases:
-    - vary: {method: [default, "PRODEN, linear", "PRODEN, network"], seed: [0, 1, 2, 3, 4]}
-    - vary: {method: [copy, every label], seed: [0, 1, 2]}
+  vary:
+    method: [default, "PRODEN, linear", "PRODEN, network", copy, every label]
+    data: [lost, msrcv2, birdsong]
+    seed: [0, 1, 2]
 
-# Likewise 3 of 5 trials.
 real_counts:
   experiment: real_labels
   tier: full
   settings: {data: adult}
-  vary: {bag_size: [8, 128]}
+  vary:
+    method: [default, proportion matching, copy, every label]
+    bag_size: [8, 32, 128, 512]
+    seed: [0, 1, 2, 3, 4]
+
+real_totals:
+  experiment: real_labels
+  tier: full
+  vary: {seed: [0, 1, 2]}
   cases:
-    - vary: {method: [default, proportion matching], seed: [0, 1, 2]}
-    - vary: {method: [copy, every label], seed: [0, 1, 2]}
+    - vary: {data: [hiv], method: [default, copy, pooled logistic regression, every label]}
+    - vary: {data: [literacy_black, literacy_white], method: [default, copy, ecological regression, every label]}
+    - vary: {data: [housing], bag_size: [8, 32], method: [default, copy, ecological regression, every label]}
 
 real_reviews:
   experiment: real_labels

@@ -29,6 +29,7 @@ def linear(monkeypatch):
 
     learners = fitting._default_learners
     monkeypatch.setattr(fitting, "_default_learners", lambda *given: [{"linear": learners(*given)[0]["linear"]}])
+    monkeypatch.setattr(fitting, "with_whole_bags", lambda fit, *_: fit)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Checks of the numbers that users pass in."""
 
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,12 @@ def as_count(value: Any, name: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def as_share(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a share between 0 and 1, such as 0.9, not {value!r}")
+    return float(value)
 
 
 def check_choice(name: Any, choices: Collection[str], kind: str) -> None:

@@ -4,8 +4,10 @@ import pytest
 from PIL import Image
 
 from mipll.diagnostics import held_out_verdict
-from mipll.diagnostics.verdict import held_out_parts, judge_bags
+from mipll.diagnostics.held_out import held_out_parts
+from mipll.diagnostics.verdict import judge_bags
 from mipll.estimators import BagClassifier
+from mipll.estimators.evidence import Evidence
 from mipll.io.columns import Column
 from mipll.io.copies import linked_bags
 from mipll.io.labels import named_rule, read_labels
@@ -23,7 +25,7 @@ def test_only_scores_that_know_something_pass(name, knowledge):
         logits = (
             np.log(ratios) + random.normal(0, 0.5, (400, len(ratios))) + 2 * knowledge * np.eye(len(ratios))[hidden]
         )
-        passed += judge_bags(labels, logits)["held_out"]["better_than_guessing"]
+        passed += judge_bags(Evidence(labels), logits)["held_out"]["better_than_guessing"]
     assert passed >= 24 if knowledge else passed <= 2
 
 
@@ -44,7 +46,7 @@ def test_copies_of_a_row_stay_on_one_side():
 
     twice, _ = parts(np.vstack([rows, rows]), bags)
     assert twice and all(set(part[part < 80] + 80) == set(part[part >= 80]) for part in twice)
-    assert "a copy" in parts(rows[random.integers(160, size=2_000)], np.arange(2_000) // 20)[1]
+    assert "a copied row" in parts(rows[random.integers(160, size=2_000)], np.arange(2_000) // 20)[1]
     assert parts(np.vstack([rows, rows]).round().clip(-1, 0), bags)[0]
 
 

@@ -16,8 +16,8 @@ from torch import nn
 
 from mipll.estimators import STORED_TYPES, BagClassifier, CandidateClassifier
 from mipll.estimators.evidence import Evidence
+from mipll.estimators.forest import out_of_bag
 from mipll.estimators.selection import split
-from mipll.estimators.trees import out_of_bag
 from mipll.io.labels import read_labels
 
 
@@ -74,12 +74,12 @@ def test_the_seed_alone_decides_the_fit_and_two_bags_are_enough():
 @pytest.mark.parametrize("count", [1, 2, 3, 5])
 def test_folds_keep_bags_whole_and_their_results_with_them(blobs, count):
     _, hidden, bags = blobs
-    folds, held = split(Evidence.from_labels(read_labels("sum", counts(hidden, bags), bags, classes=3)), count, 0)
+    folds, held = split(Evidence(read_labels("sum", counts(hidden, bags), bags, classes=3)), count, 0)
     for fold in folds:
         assert not set(bags[fold.rows]) & set(bags[fold.held_rows])
-        assert np.bincount(fold.evidence.bags, hidden[fold.rows]).tolist() == fold.evidence.results.tolist()
+        assert np.bincount(fold.evidence.bags, hidden[fold.rows]).tolist() == fold.evidence.labels.observations
     held_rows = np.concatenate([fold.held_rows for fold in folds])
-    assert np.bincount(held.bags, hidden[held_rows]).tolist() == held.results.tolist()
+    assert np.bincount(held.bags, hidden[held_rows]).tolist() == held.labels.observations
 
 
 def test_the_forests_e_step_ignores_a_rows_own_bag():

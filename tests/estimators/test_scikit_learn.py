@@ -2,20 +2,21 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mipll.estimators import BagClassifier, CandidateClassifier
+from mipll.estimators import BagClassifier, BagRegressor, CandidateClassifier
 
 
 class SingleRows(BagClassifier):
     """scikit-learn's checks pass no bags, so here each row is its own."""
 
-    def _groups(self, X, groups):
-        return np.arange(self._as_rows(X).shape[0])
+    def _column(self, X, setting, given):
+        return np.arange(self._as_rows(X).shape[0]) if setting == "bag_column" else given
 
 
 def inapplicable(estimator):
@@ -50,6 +51,19 @@ def test_a_grid_search_over_whole_bags_prefers_the_likelier_model(blobs, routed)
         search.fit(X, np.bincount(bags, hidden == 2)[bags], groups=bags)
     assert search.best_params_ == {name: 1.0} and np.mean(search.predict(X) == (hidden == 2)) > 0.9
     assert search.best_estimator_.n_features_in_ == 2
+
+
+@pytest.mark.parametrize("kind", [BagClassifier, BagRegressor])
+def test_permutation_importance_finds_the_column_and_leaves_the_bags_alone(kind, linear):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"]).assign(
+        lot=np.arange(400) // 4
+    )
+    y = (table["b"] > 0).groupby(table["lot"]).transform("sum")
+    model = kind("count" if kind is BagClassifier else "sum", bag_column="lot").fit(table, y)
+    noise, signal, lot = permutation_importance(model, table, y, n_repeats=2, random_state=0).importances_mean
+    assert signal > 10 * abs(noise) and lot == 0
+    with pytest.raises(ValueError, match="disagrees"):
+        model.score(table, y.where(y.index > 0, y[0] % 4 + 1))
 
 
 def test_a_grid_search_takes_sets_of_candidates(blobs):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import mipll
-from mipll.cli import adjust, audit, bound, check, predict, query, ratios, suggest, train
+from mipll.cli import adjust, audit, bound, check, evaluate, predict, query, ratios, suggest, train
 
 # Plain help is drawn several times sooner than Rich's.
 app = typer.Typer(
@@ -42,6 +42,6 @@ def _mipll(
 
 for _command in (
     *(check.check, ratios.ratios, bound.bound, audit.audit),
-    *(train.train, suggest.suggest, predict.predict, adjust.adjust, query.query),
+    *(train.train, evaluate.evaluate, suggest.suggest, predict.predict, adjust.adjust, query.query),
 ):
     app.command(no_args_is_help=True)(_command)

@@ -17,8 +17,9 @@ SigmaOrRule = Annotated[
     str,
     Argument(
         metavar="SIGMA",
-        help="For a table with a row per instance: any, count, proportion, max, sum, histogram, present or candidates. "
-        "Or a σ as for `mipll check`, such as max:2, task.py:sigma, rule.csv or rule.pl.",
+        help="For a table with a row per instance: any, count, proportion, max, sum, histogram, present or candidates, "
+        "and for real values mean or total. Or a σ as for `mipll check`, such as max:2, task.py:sigma, rule.csv "
+        "or rule.pl.",
     ),
 ]
 Data = Annotated[
@@ -51,6 +52,20 @@ Column = Annotated[
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, in a workbook with several tables.")]
 Bag = Annotated[str | None, Option(metavar="NAME", help="The column that says which bag each row is in.")]
+Frequency = Annotated[
+    str | None, Option(metavar="NAME", help="The column that says how many identical instances each row stands for.")
+]
+Item = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="The column that names a person or thing in several bags, or the owner of several bags."
+    ),
+]
+Weight = Annotated[str | None, Option(metavar="NAME", help="The column with each bag's weight, as in a survey.")]
+By = Annotated[
+    list[str] | None, Option(metavar="A,B,…", help="Also give the rate of the class in each subgroup of these columns.")
+]
+Rates = Annotated[Path | None, Option(metavar="CSV", help="Where to write the rates of --by.")]
 Labels = Annotated[Path | None, Option(metavar="TABLE", help="A second table, with each bag's name and label.")]
 Separator = Annotated[
     str | None, Option(metavar="TEXT", help="What stands between the names in a label, if not , ; | or a line break.")

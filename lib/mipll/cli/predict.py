@@ -17,6 +17,7 @@ def predict(
     output: options.ScoresOutput = None,
     bag_output: Annotated[Path | None, Option(metavar="CSV", help="Also write a table with a row per bag.")] = None,
     bag: options.Bag = None,
+    frequency: options.Frequency = None,
     column: Annotated[str | None, Option(metavar="NAME", help="The column of paths, in a table with several.")] = None,
     sheet: options.Sheet = None,
     classifier: Annotated[
@@ -40,8 +41,8 @@ def predict(
 
     if holds_estimator(model):
         refuse_options("a model of a table's rows", column=column, classifier=classifier, to_grey=to_grey)
-        return _predict_rows(model, inputs, output, bag_output, bag, sheet, as_json)
-    refuse_options("a model that was trained without --bag", bag=bag, bag_output=bag_output)
+        return _predict_rows(model, inputs, output, bag_output, bag, frequency, sheet, as_json)
+    refuse_options("a model that was trained without --bag", bag=bag, bag_output=bag_output, frequency=frequency)
     saved = SavedModel.load(model)
     if classifier is None and len(saved.names) == 1:
         classifier = 0
@@ -62,13 +63,14 @@ def _predict_rows(
     output: Path | None,
     bag_output: Path | None,
     bag: str | None,
+    frequency: str | None,
     sheet: str | None,
     as_json: bool,
 ) -> None:
     from mipll import estimators
-    from mipll.io.bag_scores import bag_table
+    from mipll.estimators.bag_table import bag_table
     from mipll.io.row_files import read_array_rows, read_new_rows
-    from mipll.io.scores import Scores, report_scores, write_columns
+    from mipll.io.scores import Scores, report_scores, report_values, write_columns
 
     model: Any = estimators.load(path)
     for each in filter(None, (output, bag_output)):
@@ -80,15 +82,21 @@ def _predict_rows(
         raise ValueError(f"{path} {why}, so leave out --bag-output")
     if model.is_named_:
         column = bag or getattr(model, "bag_column", None)
-        rows = read_new_rows(sources, model.encoder_, column, sheet, needs_bag=bool(bag or bag_output))
+        counted = (frequency or model.frequency_column) if bag_output else None
+        rows = read_new_rows(
+            sources, model.encoder_, column, sheet, needs_bag=bool(bag or bag_output), frequency=counted
+        )
     elif all(source.is_dir() or source.suffix.lower() == ".npy" for source in sources):
         rows = read_array_rows(sources)
     else:
         raise ValueError("this model reads an .npy file for each bag, or a folder of them")
-    probabilities = model.predict_proba(rows.table)
-    names = list(map(str, model.classes_.tolist()))
     if bag_output:
         if rows.bags is None:
             raise ValueError("name the column of the bags with --bag")
-        write_columns(bag_output, bag_table(model.rule_name, model.per_class_, names, probabilities, rows.bags))
-    report_scores(Scores(probabilities, names, rows.keys(model.encoder_.identifiers)), output, as_json)
+        write_columns(bag_output, bag_table(model, rows.table, rows.bags, rows.frequencies))
+    keys = rows.keys(model.encoder_.identifiers)
+    if not hasattr(model, "classes_"):
+        return report_values(model.predict(rows.table), keys, output, as_json)
+    report_scores(
+        Scores(model.predict_proba(rows.table), list(map(str, model.classes_.tolist())), keys), output, as_json
+    )

@@ -1,7 +1,6 @@
 """`mipll suggest`."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -105,24 +104,14 @@ def _about_inputs(
 def _about_rows(
     path: Path, source: "Source", known: list[Path], count: int, seed: int
 ) -> tuple[dict[str, Any], list[str]]:
-    from mipll import diagnostics, estimators
-    from mipll.io.bag_files import BagReader
-    from mipll.io.cells import listed
+    from mipll import diagnostics
+    from mipll.cli.saved_models import load_estimator, read_labelled
     from mipll.io.known import with_known_rows
-    from mipll.io.row_files import model_columns
 
-    model: Any = estimators.load(path)
-    names, encoder = list(map(str, model.classes_.tolist())), model.encoder_
-    bag, separator = source.bag or getattr(model, "bag_column", None), source.separator or model.separator
-    reader = BagReader(replace(source, bag=bag, names=source.names or [names], separator=separator))
-    if model.is_named_ != bool(reader.table):
-        raise ValueError(f"{path} was trained on {'a table' if model.is_named_ else 'a folder of arrays'}")
-    rows, labels = reader.read(*model_columns(reader.table, encoder) if reader.table else ())
-    same_rule = labels.name == model.rule_name or (labels.per_class and model.per_class_)
-    if not same_rule or list(map(str, labels.classes)) != names:
-        raise ValueError(f"{path} was trained under {model.rule_name}, on {listed(names)}. Give the options of `train`")
+    model = load_estimator(path)
+    (rows, labels, *_), encoder = read_labelled(path, model, source), model.encoder_
     labels, asked = with_known_rows(rows, labels, known)
     chosen = diagnostics.rows_to_label(model, rows.table, labels, count=count, seed=seed, skip=asked)
     # Texts and paths come first, since they are what a person labels.
     shown = [column.name for column in sorted(encoder.columns, key=lambda column: not column.backbone)[:SHOWN_COLUMNS]]
-    return rows.keys([*encoder.identifiers, *shown] if reader.table else [], chosen), names
+    return rows.keys([*encoder.identifiers, *shown] if model.is_named_ else [], chosen), list(map(str, labels.classes))

@@ -24,6 +24,20 @@ def train(
     column: options.Column = None,
     bag: options.Bag = None,
     labels: options.Labels = None,
+    frequency: options.Frequency = None,
+    item: options.Item = None,
+    weight: options.Weight = None,
+    sensitivity: Annotated[
+        float, Option(metavar="SHARE", help="Under any, the chance that the test finds a positive bag.")
+    ] = 1.0,
+    specificity: Annotated[
+        float, Option(metavar="SHARE", help="Under any, the chance that the test clears a negative bag.")
+    ] = 1.0,
+    by: options.By = None,
+    rates: options.Rates = None,
+    report: Annotated[
+        Path | None, Option(metavar="HTML", help="Also write the page of `mipll evaluate`, from held-out bags.")
+    ] = None,
     known: options.Known = None,
     inputs: options.Inputs = None,
     ignore: options.Ignore = None,
@@ -82,12 +96,28 @@ def train(
     """
     from mipll.io.bag_files import Source
 
-    source = Source(sigma, file, bag, column, labels, sheet, classes, names, classifiers, separator)
+    source = Source(
+        sigma,
+        file,
+        bag,
+        column,
+        labels,
+        sheet,
+        classes,
+        names,
+        classifiers,
+        separator,
+        frequency,
+        item,
+        weight,
+        sensitivity,
+        specificity,
+    )
     check_output(output, [".safetensors", ""], [*source.files, *(known or ())])
     may_replace = force or (start_from is not None and output.exists() and output.samefile(start_from))
     settings: dict[str, Any] = {"may_replace": may_replace, "known": known or [], "size": size, "as_json": as_json}
     if source.has_rows:
-        from mipll.cli.train_table import TableOptions, train_table
+        from mipll.cli.train_table import Extras, TableOptions, train_table
 
         changed = {
             "mitigation": mitigation != "none",
@@ -96,13 +126,24 @@ def train(
         }
         refuse_options("a table of rows", loss=loss, augment=augment, start_from=start_from, device=device, **changed)
         chosen = TableOptions(inputs, ignore or [], keep or [], category or [], backbone or [])
-        return train_table(source, output, chosen, posteriors, rounds=epochs, holdout=holdout, seed=seed, **settings)
+        return train_table(
+            source,
+            output,
+            chosen,
+            Extras(posteriors, report, rates, by or []),
+            rounds=epochs,
+            holdout=holdout,
+            seed=seed,
+            **settings,
+        )
     only_for_rows = {
         "ignore": ignore,
         "keep": keep,
         "category": category,
         "posteriors": posteriors,
         "separator": separator,
+        **{"frequency": frequency, "item": item, "weight": weight, "by": by, "rates": rates, "report": report},
+        **{"sensitivity": sensitivity != 1, "specificity": specificity != 1},
     }
     refuse_options("a row per sample, but only with --bag", **only_for_rows)
 

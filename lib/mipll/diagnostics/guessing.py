@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from mipll.estimators.evidence import standard_error
+
 LEVEL = 0.05
 
 
@@ -21,7 +23,9 @@ class Comparison(NamedTuple):
         return [] if self.is_clear else [f"the model is {how} than guessing, on {where}"]
 
 
-def against_guessing(model: np.ndarray, guess: np.ndarray, groups: np.ndarray | None = None) -> Comparison:
+def against_guessing(
+    model: np.ndarray, guess: np.ndarray, groups: np.ndarray | None = None, weights: np.ndarray | None = None
+) -> Comparison:
     """Compare two log-likelihoods of each label. Labels in one of the `groups` may depend on each other.
 
     The guess must be the best constant one for these very labels. The model is mixed evenly with it, so that a few
@@ -30,7 +34,9 @@ def against_guessing(model: np.ndarray, guess: np.ndarray, groups: np.ndarray | 
     """
     gains = np.logaddexp(model, guess) - math.log(2) - guess
     units = np.arange(len(gains)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    freedom = max(units.max(), 1)
-    error = math.sqrt((np.bincount(units, gains - gains.mean()) ** 2).sum() * (freedom + 1) / freedom) / len(gains)
-    is_clear = units.max() > 0 and gains.sum() > -math.log(LEVEL) and gains.mean() > stats.t.isf(LEVEL, freedom) * error
-    return Comparison(float(gains.mean()), error, bool(is_clear))
+    weights = np.ones(len(gains)) if weights is None else weights
+    gain, error = float(np.average(gains, weights=weights)), standard_error(gains, units, weights)
+    is_likelier = gains @ weights / weights.max() > -math.log(LEVEL)
+    return Comparison(
+        gain, error, bool(units.max() > 0 and is_likelier and gain > stats.t.isf(LEVEL, units.max()) * error)
+    )

@@ -35,7 +35,10 @@ def rows_to_label(
     """
     if model.estimator is not None:
         raise ValueError("this needs the default learners. For your own model, use training.suggest_labels")
-    everything = model.read_labels(X, y, groups, labels)
+    everything = model.read_labels(X, y, groups, labels) if hasattr(model, "classes_") else None
+    if everything is None or everything.frequencies is not None:
+        raise ValueError("labels can be suggested only for rows that are single instances of a class")
+    everything = everything.with_errors()
     rows, part = everything.of(_some_bags(everything, seed))
     table, bags, rule, results = _safe_indexing(model.matched(X), rows), part.bags, part.rule, part.prepared
     if part.per_class:  # Too slow to sweep many times, so each row takes its bag's shares.

@@ -70,7 +70,7 @@ def as_problem(sigma: Transition | Aggregate | str, targets: Any, names: Sequenc
         labels.rule,
         labels.observations,
     )
-    return Problem(posed[0], posed[1], (_spoken(labels),), labels, len(everything.ids) - len(labels.ids))
+    return Problem(posed[0], posed[1], (spoken_classes(labels),), labels, len(everything.ids) - len(labels.ids))
 
 
 def _simplified(labels: BagLabels) -> BagLabels:
@@ -79,14 +79,14 @@ def _simplified(labels: BagLabels) -> BagLabels:
         return labels
     seen = []
     for each, size in zip(labels.observations, labels.sizes.tolist(), strict=True):
-        allowed = each if isinstance(each, frozenset) else {each} if isinstance(each, int) else {0, 1}
+        allowed = each if isinstance(each, frozenset | range) else {each} if isinstance(each, int) else {0, 1}
         if allowed != {0} and (len(allowed) < size or 0 in allowed):
             return labels
         seen.append(int(allowed != {0}))
     return replace(labels, rule=Aggregate.any(), observations=seen)
 
 
-def _spoken(labels: BagLabels) -> tuple[str, ...]:
+def spoken_classes(labels: BagLabels) -> tuple[str, ...]:
     """Call the two classes of a column such as "faulty" by its name, unless they have names."""
     names = tuple(map(str, labels.classes))
     if not labels.names.takes_answers or names not in (("0", "1"), ("False", "True")):

@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from mipll.estimators.base import WeakClassifier
+from mipll.estimators.classifier import WeakClassifier
 from mipll.estimators.inputs import warn_if_misaligned
+from mipll.io.bags import Design
 from mipll.io.labels import BagLabels, read_labels
 
 
@@ -32,6 +33,7 @@ class CandidateClassifier(WeakClassifier):
         classes: Any = None,
         max_rounds: int | None = None,
         random_state: Any = 0,
+        n_jobs: int | None = -1,
         progress: bool | None = None,
         separator: str | None = None,
         keep: Sequence[Any] = (),
@@ -40,34 +42,47 @@ class CandidateClassifier(WeakClassifier):
         image_size: int | None = None,
     ) -> None:
         self.estimator, self.classes, self.max_rounds = estimator, classes, max_rounds
-        self.random_state, self.progress = random_state, progress
+        self.random_state, self.n_jobs, self.progress = random_state, n_jobs, progress
         self.separator, self.keep, self.categories = separator, keep, categories
         self.backbone, self.image_size = backbone, image_size
 
-    def fit(self, X: Any, y: Any, labels: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, labels: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn from the rows' candidates.
 
         Args:
             X: An array or a DataFrame, which may hold text and missing values.
             y: For each row a set or list of names, one name, a mapping of names to likelihoods, or None. Or else a
-                matrix of 0 and 1 with a column for each class, which a DataFrame's header names.
+                matrix with a column for each class, which a DataFrame's header names. It holds 0 and 1, or soft labels,
+                which are taken for likelihoods.
             labels: Each row's class where it is known, and None where it is not.
+            sample_weight: Each row's weight in the likelihood.
         """
         options: dict[str, Any] = {"labels": labels, "classes": self.classes, "separator": self.separator}
         warn_if_misaligned(X, y=y)
-        return self._fit(self._as_rows(X), read_labels("candidates", y, **options))
+        return self._fit(
+            self._as_rows(X), read_labels("candidates", y, design=Design(weights=sample_weight), **options)
+        )
 
     def posterior(self, X: Any, y: Any, labels: Any = None) -> np.ndarray:
         """Return each row's class probabilities given its candidates as well as its features."""
-        logits, evidence = self._logits_and_evidence(X, self.read_labels(X, y, labels=labels))
+        logits, evidence = self._explained(X, self.read_labels(X, y, labels=labels))
         return evidence.posterior(logits)
 
     def score(self, X: Any, y: Any, labels: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-probability of the rows' candidates. Higher is better, and it needs no hidden label."""
-        logits, evidence = self._logits_and_evidence(X, self.read_labels(X, y, labels=labels))
-        return evidence.mean_log_likelihood(logits, sample_weight)
+        logits, evidence = self._explained(X, self.read_labels(X, y, labels=labels, sample_weight=sample_weight))
+        return evidence.mean_log_likelihood(logits)
 
-    def read_labels(self, X: Any, y: Any, groups: None = None, labels: Any = None) -> BagLabels:
+    def read_labels(
+        self, X: Any, y: Any, groups: None = None, labels: Any = None, *, sample_weight: Any = None
+    ) -> BagLabels:
         """Read candidates among the fitted classes."""
         check_is_fitted(self)
-        return read_labels("candidates", y, labels=labels, classes=self.classes_.tolist(), separator=self.separator)
+        return read_labels(
+            "candidates",
+            y,
+            labels=labels,
+            classes=self.classes_.tolist(),
+            separator=self.separator,
+            design=Design(weights=sample_weight),
+        )

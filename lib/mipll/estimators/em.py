@@ -1,17 +1,17 @@
-"""Exact posteriors around any scikit-learn classifier that takes `sample_weight`."""
+"""Exact posteriors around any scikit-learn estimator that takes `sample_weight`."""
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -27,7 +27,7 @@ LEAST_WEIGHT = 1e-4
 MAX_CYCLES = 100
 SMALLEST_PROBABILITY = 1e-6
 # These maximise a likelihood of few parameters, so plain EM climbs to its top without learning the rows by heart.
-_PARAMETRIC = (LogisticRegression, GaussianNB, MultinomialNB, BernoulliNB, CategoricalNB)
+_PARAMETRIC = (LogisticRegression, GaussianNB, MultinomialNB, BernoulliNB, CategoricalNB, LinearRegression, Ridge)
 
 
 @dataclass(eq=False)
@@ -53,9 +53,22 @@ class Classifier:
 
 
 @dataclass(eq=False)
-class Guess(Blend):
-    """A round's classifiers, and the posteriors that they gave the training rows."""
+class Regressor:
+    """A regressor in the labels' own unit, whose predictions are standardised as they are."""
 
+    estimator: Any
+    centre: float
+    scale: float
+
+    def logits(self, features: Any, floor: float = 0.0) -> np.ndarray:
+        return (self.estimator.predict(features).reshape(-1, 1) - self.centre) / self.scale
+
+
+@dataclass(eq=False)
+class Guess(Blend):
+    """A round's classifiers, and the logits and posteriors that the training rows got from those that left them out."""
+
+    unseen: np.ndarray
     posterior: np.ndarray
 
 
@@ -69,15 +82,16 @@ class ExpectationMaximisation(OwnLearner):
     max_rounds = 12
     patience = 2
 
-    def __init__(self, features: Any, estimator: Any, max_cycles: int | None = None) -> None:
-        _require_weights(_last_step(estimator))
-        is_binned = isinstance(estimator, HistGradientBoostingClassifier)
+    def __init__(self, features: Any, estimator: Any, evidence: Evidence, max_cycles: int | None = None) -> None:
+        _require_weights(_last_step(estimator), of_values=evidence.is_of_values)
+        is_binned = isinstance(estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
+        self.evidence = evidence
         self.features = _rounded(features, estimator.max_bins) if is_binned else features
         self.estimator, self.max_cycles = estimator, max_cycles
 
     def rounds(self, fold: Fold) -> Iterator[Round]:
         evidence, random = fold.evidence, np.random.default_rng(fold.seed)
-        posterior = evidence.posterior(np.tile(evidence.prior, (len(fold.rows), 1)))
+        posterior = evidence.posterior(evidence.constant())
         units = evidence.units if can_hold_out(evidence) else np.arange(len(evidence))
         while True:
             parts = (random.permutation(units.max() + 1) % INNER_FOLDS)[units[evidence.bags]]
@@ -88,76 +102,105 @@ class ExpectationMaximisation(OwnLearner):
                 models.append(self._fitted(fold.rows[seen], posterior[seen], fold.seed))
                 logits[unseen] = models[-1].logits(_safe_indexing(self.features, fold.rows[unseen]))
             (scale,), bias = blend_weights([logits], evidence, spread=1.0)
-            posterior = evidence.posterior(scale * logits + bias)
-            guess = Guess(list(models), [scale / len(models)] * len(models), bias, posterior)
+            posterior = evidence.posterior(logits := scale * logits + bias)
+            guess = Guess(list(models), [scale / len(models)] * len(models), bias, logits, posterior)
             yield guess, guess.logits(_safe_indexing(self.features, fold.held_rows))
+
+    def unseen_logits(self, fold: Fold, guess: Any) -> np.ndarray:
+        """Return every row's logits from classifiers that were not fitted to its bag."""
+        logits = np.empty((len(self.evidence.bags), self.evidence.classes))
+        logits[fold.rows], logits[fold.held_rows] = (
+            guess.unseen,
+            guess.logits(_safe_indexing(self.features, fold.held_rows)),
+        )
+        return logits
 
     def refitted(self, folds: list[Fold], models: list, rounds: int, evidence: Evidence) -> Scorer:
         total = np.zeros((len(evidence.bags), evidence.classes))
+        turns = np.bincount(np.concatenate([rows for fold in folds for rows in (fold.rows, fold.held_rows)]))
         for fold, guess in zip(folds, models, strict=True):
             logits = guess.logits(_safe_indexing(self.features, fold.held_rows))
             total[fold.rows] += guess.posterior
             total[fold.held_rows] += fold.held_evidence.posterior(logits)
-        model = self._fitted(np.arange(len(total)), total / total.sum(1, keepdims=True), folds[0].seed)
+        model = self._fitted(np.arange(len(total)), total / turns[:, None], folds[0].seed)
         if isinstance(last := _last_step(model.estimator), _PARAMETRIC):
-            _converge(
-                Classifier(last, evidence.classes),
-                _before_last_step(model.estimator, self.features),
-                evidence,
-                self.max_cycles,
-            )
+            features = _before_last_step(model.estimator, self.features)
+            _converge(replace(model, estimator=last), features, evidence, self.max_cycles)
         return model
 
-    def _fitted(self, rows: np.ndarray, posterior: np.ndarray, seed: int) -> Classifier:
-        if len(possible := np.flatnonzero((posterior > LEAST_WEIGHT).any(0))) == 1:
+    def _fitted(self, rows: np.ndarray, posterior: np.ndarray, seed: int) -> Classifier | Regressor:
+        labels, possible = self.evidence.labels, np.flatnonzero((posterior > LEAST_WEIGHT).any(0))
+        if not self.evidence.is_of_values and len(possible) == 1:
             return Classifier(None, posterior.shape[1], int(possible[0]))
         estimator = clone(self.estimator)
         unseeded = [name for name, value in estimator.get_params().items() if value is None]
         estimator.set_params(**{name: seed for name in unseeded if name.split("__")[-1] == "random_state"})
-        _fit(estimator, _safe_indexing(self.features, rows), posterior)
+        _fit(
+            estimator,
+            _safe_indexing(self.features, rows),
+            _targets(posterior, self.evidence),
+            self.evidence.row_weights[rows],
+        )
+        if self.evidence.is_of_values:
+            return Regressor(estimator, labels.centre, labels.scale)
         return Classifier(estimator, posterior.shape[1])
 
 
+def _targets(posterior: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Return [rows] values in the labels' unit, or else the [rows, classes] posterior itself."""
+    return evidence.labels.centre + evidence.labels.scale * posterior[:, 0] if evidence.is_of_values else posterior
+
+
 @config_context(enable_metadata_routing=False)
-def _fit(estimator: Any, features: Any, posterior: np.ndarray, least: float = LEAST_WEIGHT) -> None:
+def _fit(estimator: Any, features: Any, targets: np.ndarray, weights: np.ndarray, least: float = LEAST_WEIGHT) -> None:
     """Fit in place. A pipeline's earlier steps take no weights, so they see each row once, with its best guess."""
-    if not isinstance(estimator, Pipeline):
-        places, labels = np.nonzero(posterior > least)
-        estimator.fit(_safe_indexing(features, places), labels, sample_weight=posterior[places, labels])
-        return
-    if len(estimator) > 1:
-        # Against the classes' shares, or a rare class would be no row's guess.
-        guesses, head = (posterior / posterior.mean(0).clip(min=LEAST_WEIGHT)).argmax(1), estimator[:-1]
-        features, estimator.steps[:-1] = head.fit_transform(features, guesses), head.steps
-    _fit(estimator[-1], features, posterior)
+    if isinstance(estimator, Pipeline):
+        if len(estimator) > 1:
+            # Against the classes' shares, or a rare class would be no row's guess.
+            guesses = targets if targets.ndim == 1 else (targets / targets.mean(0).clip(min=LEAST_WEIGHT)).argmax(1)
+            head = estimator[:-1]
+            features, estimator.steps[:-1] = head.fit_transform(features, guesses), head.steps
+        _fit(estimator[-1], features, targets, weights)
+    elif targets.ndim == 1:
+        estimator.fit(features, targets, sample_weight=weights)
+    else:
+        places, labels = np.nonzero(targets > least)
+        estimator.fit(_safe_indexing(features, places), labels, sample_weight=targets[places, labels] * weights[places])
 
 
-def _converge(model: Classifier, features: Any, evidence: Evidence, max_cycles: int | None) -> None:
+def _converge(model: Classifier | Regressor, features: Any, evidence: Evidence, max_cycles: int | None) -> None:
     """Run plain EM in place until the likelihood settles, with SQUAREM's leaps (Varadhan and Roland, 2008)."""
-    estimator, seen = model.estimator, model.estimator.classes_
-    given = estimator.get_params()
+    estimator, given = model.estimator, model.estimator.get_params()
     if isinstance(estimator, LogisticRegression):  # A loose M step would stall the climb.
         estimator.set_params(tol=min(given["tol"], 1e-9), max_iter=max(given["max_iter"], 1_000), warm_start=True)
+    # The M step knows no shift, so this is the likelihood that it climbs.
+    evidence = evidence.under(evidence.dispersion._replace(spread=0.0))
 
     def step(logits: np.ndarray) -> np.ndarray:
-        posterior = np.zeros_like(logits)
-        posterior[:, seen] = evidence.posterior(logits)[:, seen].clip(min=1e-12)
-        posterior[1:][posterior[1:] <= 1e-12] = 0  # The first row alone keeps every class in the fit.
+        posterior = evidence.posterior(logits)
+        if not evidence.is_of_values:
+            posterior = posterior.clip(min=1e-12) * np.isin(np.arange(evidence.classes), estimator.classes_)
+            posterior[1:][posterior[1:] <= 1e-12] = 0  # The first row alone keeps every class in the fit.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of the tolerance set above
-            _fit(estimator, features, posterior, 0)
+            _fit(estimator, features, _targets(posterior, evidence), evidence.row_weights, 0)
         return model.logits(features, 1e-30)
 
+    def total(logits: np.ndarray) -> float:
+        return len(evidence) * evidence.mean_log_likelihood(logits)
+
     logits, reach = model.logits(features), 4.0
-    score = evidence.log_likelihoods(logits).sum()
+    score = total(logits)
     for _ in range(max_cycles or MAX_CYCLES):
         first = step(logits)
         change, bend = first - logits, (second := step(first)) - 2 * first + logits
-        weights = np.exp(second)  # A class that is all but ruled out may drift for ever.
+        weights = (
+            1 if evidence.is_of_values else np.exp(second)
+        )  # A class that is all but ruled out may drift for ever.
         length = np.clip(np.sqrt((weights * change**2).sum() / max((weights * bend**2).sum(), 1e-300)), 1, reach)
         leap = logits + 2 * length * change + length**2 * bend
-        is_safe = evidence.log_likelihoods(leap).sum() > evidence.log_likelihoods(second).sum() - 1
+        is_safe = total(leap) > total(second) - 1
         logits, reach = (step(leap), max(reach, 4 * length)) if is_safe else (step(second), 4.0)
-        before, score = score, evidence.log_likelihoods(logits).sum()
+        before, score = score, total(logits)
         if abs(score - before) < _tolerance(len(logits), score):
             break
     else:
@@ -168,7 +211,7 @@ def _converge(model: Classifier, features: Any, evidence: Evidence, max_cycles: 
 
 def _tolerance(rows: int, score: float) -> float:
     """A large table's rounds are slow, and one that is fitted all but perfectly has no finite optimum to reach."""
-    return 1e-3 if score > -1 else min(1e-9 + 1e-13 * rows**2, 1e-3)
+    return 1e-3 if -1 < score <= 0 else min(1e-9 + 1e-13 * rows**2, 1e-3)
 
 
 def _last_step(estimator: Any) -> Any:
@@ -183,12 +226,13 @@ def _before_last_step(estimator: Any, features: Any) -> Any:
     return _before_last_step(estimator[-1], features)
 
 
-def _require_weights(estimator: Any) -> None:
-    is_usable = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type) and is_classifier(estimator)
+def _require_weights(estimator: Any, *, of_values: bool) -> None:
+    kind, is_kind = ("regressor", is_regressor) if of_values else ("classifier", is_classifier)
+    is_usable = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type) and is_kind(estimator)
     if not is_usable or not has_fit_parameter(estimator, "sample_weight"):
+        allowed = "a" if of_values else "a torch module, or a"
         raise ValueError(
-            "estimator must be a torch module, or a scikit-learn classifier whose fit takes sample_weight, "
-            f"not {estimator!r}"
+            f"estimator must be {allowed} scikit-learn {kind} whose fit takes sample_weight, not {estimator!r}"
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from torch import Tensor, nn
@@ -42,6 +42,57 @@ def as_rows(X: Any, estimator: Any) -> Any:
     if X.columns.has_duplicates:
         raise ValueError(f"X has several columns named {X.columns[X.columns.duplicated()][0]!r}")
     return X
+
+
+def is_list_of_bags(X: Any) -> bool:
+    """Say whether X has a matrix or a table for each bag."""
+    is_list = isinstance(X, list | tuple) or (
+        isinstance(X, np.ndarray | pd.Series) and X.dtype == object and X.ndim == 1
+    )
+    return is_list and len(X) > 0 and all(getattr(each, "ndim", 0) == 2 for each in X)
+
+
+def stacked(bags: Any) -> Any:
+    """Return the rows of a list of bags, one bag after another."""
+    first, *_ = bags = list(bags)
+    for number, bag in enumerate(bags):
+        if not bag.shape[0] or bag.shape[1] != first.shape[1]:
+            raise ValueError(
+                f"every bag needs rows of {first.shape[1]} columns, but bag {number} has shape {tuple(bag.shape)}"
+            )
+        if isinstance(bag, pd.DataFrame) and set(bag) != set(getattr(first, "columns", ())):
+            raise ValueError(f"bag {number} has other columns than the first bag: {listed(bag.columns.tolist())}")
+    if all(isinstance(bag, pd.DataFrame) for bag in bags):
+        return pd.concat(bags, ignore_index=True)
+    return vstack(bags, format="csr") if issparse(first) else np.concatenate(bags)
+
+
+def joined(values: Any, bags: Any) -> Any:
+    """Return an entry for each row, given those or a list of them for each bag."""
+    if values is None or len(values) != len(bags) or not all(np.ndim(each) == 1 for each in values):
+        return values
+    return [value for each in values for value in each]
+
+
+def number_subgroups(X: Any, by: Any, rows: int) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's subgroup, numbered from 0, and the subgroups in order. A missing value is a subgroup too."""
+    if by is None:
+        return np.zeros(rows, int), pd.Index(["all"])
+    is_several = isinstance(by, list | tuple) and len(by) != rows
+    keys = [cells for _, cells in by.items()] if isinstance(by, pd.DataFrame) else by if is_several else [by]
+    columns = []
+    for key in keys:
+        if np.isscalar(key) and key not in getattr(X, "columns", ()):
+            raise ValueError(
+                f"by must hold a subgroup for each of the {rows:,} rows or name columns of X, and X has no column "
+                f"{key!r}"
+            )
+        cells = X[key] if np.isscalar(key) else key
+        if len(cells) != rows:
+            raise ValueError(f"by must hold one entry for each of the {rows:,} rows of X, but has {len(cells):,}")
+        columns.append(pd.Series(cells).reset_index(drop=True))
+    grouped = columns[0].groupby(columns, dropna=False, observed=True)
+    return grouped.ngroup().to_numpy(), grouped.size().index
 
 
 def warn_if_misaligned(X: Any, **others: Any) -> None:

@@ -1,5 +1,7 @@
 """Labels that never rule one class out, under which the plain likelihood would give that class to every row."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,10 +12,12 @@ class UnteachableError(ValueError):
     """The labels cannot tell one class from another."""
 
 
-def informative(labels: BagLabels) -> np.ndarray:
+def informative(labels: Any) -> np.ndarray:
     """Mark the bags of which something is known."""
     found = np.array([_says_something(each, labels) for each in labels.observations])
-    return found if labels.known is None else found | (np.bincount(labels.bags, labels.known >= 0) > 0)
+    if (known := getattr(labels, "known", None)) is not None:
+        found |= np.bincount(labels.bags, known >= 0) > 0
+    return found if labels.weights is None else found & (labels.weights > 0)
 
 
 def known_positives(labels: BagLabels) -> tuple[int, np.ndarray] | None:
@@ -33,17 +37,28 @@ def known_positives(labels: BagLabels) -> tuple[int, np.ndarray] | None:
             return label, positives
     if labels.name == "candidates":
         raise UnteachableError(f"{name!r} is a candidate on every row, so one class cannot be told from another")
-    is_open = any(isinstance(each, frozenset | dict) for each in labels.observations) and labels.name != "present"
+    is_open = (
+        any(isinstance(each, frozenset | dict | range) for each in labels.observations) and labels.name != "present"
+    )
     if is_open or not stated.any() or labels.rule.definition.name == "max":
         same = "every bag has the same result" if not is_open else f"every label holds if all rows are {name!r}"
         raise UnteachableError(f"{same}, so one class cannot be told from another")
     return None
 
 
-def as_single_rows(observations: list, classes: list) -> BagLabels:
-    rows = np.arange(len(observations))
-    rule = named_rule("candidates", len(classes), False)
-    return BagLabels("candidates", rule, classes, False, rows, pd.RangeIndex(len(rows)), observations)
+def as_single_rows(labels: BagLabels, observations: list) -> BagLabels:
+    """Return these observations of the same rows, each a bag of its own that weighs what the row did."""
+    rows, rule = np.arange(len(observations)), named_rule("candidates", len(labels.classes), False)
+    weights = labels.row_sizes * (1 if labels.weights is None else labels.weights[labels.bags])
+    return BagLabels(
+        name="candidates",
+        rule=rule,
+        classes=labels.classes,
+        bags=rows,
+        ids=pd.RangeIndex(len(rows)),
+        observations=observations,
+        weights=weights,
+    )
 
 
 def with_frequency(labels: BagLabels, label: int, frequency: float) -> BagLabels:
@@ -54,7 +69,7 @@ def with_frequency(labels: BagLabels, label: int, frequency: float) -> BagLabels
     if labels.known is not None:
         known, excluded = known | (labels.known == label), excluded | (labels.known == 1 - label)
     kinds = [{label: 1 - frequency, 1 - label: 1.0}, {label: frequency}, 1 - label]
-    return as_single_rows([kinds[kind] for kind in known + 2 * excluded], labels.classes)
+    return as_single_rows(labels, [kinds[kind] for kind in known + 2 * excluded])
 
 
 def _says_something(observation: object, labels: BagLabels) -> bool:

@@ -61,7 +61,9 @@ class Trees:
         is_leaf = left < 0
         children = np.column_stack([left, np.where(is_leaf, is_leaf.cumsum() - 1, right)]).astype(np.int32)
         tested = np.where(is_leaf, 0, columns).astype(np.int32)
-        return Trees(np.zeros(1, np.int32), children, tested, np.array(thresholds), values[is_leaf].astype(float))
+        return Trees(
+            np.zeros(1, np.int32), children, tested, np.array(thresholds, float), values[is_leaf].astype(float)
+        )
 
     @staticmethod
     def joined(parts: list["Trees"]) -> "Trees":
@@ -118,6 +120,17 @@ class BoostedTrees:
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         return self.start + self.trees.total(features)
+
+
+@dataclass(eq=False)
+class SomeColumns:
+    """A model that reads only the features at these places."""
+
+    places: np.ndarray
+    model: Scorer
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return self.model.logits(features[:, self.places])
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """Stopping and weighting learners by the likelihood of held-out bags."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from scipy.optimize import minimize
 from sklearn.utils import gen_batches
 
 from mipll.estimators.evidence import Evidence
+from mipll.estimators.likelihoods import Dispersion
 from mipll.estimators.scorers import Blend, Scorer
 
 LEAST_BAGS = 200  # A sample of the bags keeps so many, however large they are.
 MOST_HELD_OUT_ROWS = 50_000
+CLEARLY_BEHIND = 20  # nats
 LEAST_GAIN = 0.5, 1e-3  # A round is progress if it gains so many nats in all, and this share of the held-out loss.
 
 
@@ -29,6 +31,11 @@ class Fold:
     seed: int
     teacher: Scorer | None = None
 
+    def under(self, dispersion: Dispersion) -> "Fold":
+        return replace(
+            self, evidence=self.evidence.under(dispersion), held_evidence=self.held_evidence.under(dispersion)
+        )
+
     def teacher_logits(self, features: np.ndarray) -> np.ndarray:
         """Return the teacher's logits, or without one the prior's."""
         if self.teacher is None:
@@ -37,7 +44,7 @@ class Fold:
 
     def at_most(self, rows: int) -> tuple[np.ndarray, Evidence]:
         """Return the training rows and their evidence, cut to about so many rows. The bags lie in random order."""
-        count = max(int(np.searchsorted(self.evidence.sizes.cumsum(), rows)), LEAST_BAGS)
+        count = max(int(np.searchsorted(self.evidence.labels.row_counts.cumsum(), rows)), LEAST_BAGS)
         if count >= len(self.evidence):
             return self.rows, self.evidence
         kept, evidence = self.evidence.of(np.arange(count))
@@ -52,12 +59,16 @@ class Learner(ABC):
     """Fits ever closer models to a fold.
 
     Attributes:
-        max_rounds: How many it may try.
+        max_rounds: How many it may try, unless the user says otherwise.
+        most_rounds: How many it has.
         patience: It is stopped after so many rounds without progress.
+        is_thread_safe: Whether several folds may take a round at once.
     """
 
     max_rounds = 10
+    most_rounds = 10**9
     patience = 1
+    is_thread_safe = False
 
     @abstractmethod
     def rounds(self, fold: Fold) -> Iterator[Round]: ...
@@ -100,10 +111,7 @@ def split(evidence: Evidence, count: int, seed: int) -> tuple[list[Fold], Eviden
         # Two folds are a large table's. A learner that reads only the first bags then finds other ones in each.
         training = training[::-1].copy() if count == 2 and number else training
         folds.append(Fold(*evidence.of(training), *evidence.of(bags), int(random.integers(2**31))))
-    rows, joined = evidence.of(np.concatenate(held))
-    places = np.searchsorted(rows, np.concatenate([fold.held_rows for fold in folds]))
-    labels = None if joined.labels is None else joined.labels[places]
-    return folds, replace(joined, bags=joined.bags[places], labels=labels)
+    return folds, evidence.of(np.concatenate(held))[1]
 
 
 def can_hold_out(evidence: Evidence) -> bool:
@@ -117,25 +125,44 @@ def _is_minor(units: np.ndarray) -> np.ndarray:
 
 
 def _strata(evidence: Evidence) -> np.ndarray:
-    if isinstance(evidence.results, list):
-        return evidence.sizes
-    results = evidence.results.numpy()
-    return results if results.ndim == 1 else results.argmax(1)
+    labels = evidence.labels
+    if evidence.is_of_values:
+        return labels.means
+    if labels.frequencies is not None or isinstance(labels.prepared, list):
+        return labels.sizes
+    return labels.prepared.numpy() if labels.prepared.ndim == 1 else labels.prepared.numpy().argmax(1)
 
 
-def best_so_far(learner: Learner, folds: list[Fold], held: Evidence, max_rounds: int | None) -> Iterator[Choice]:
-    """Yield the best round after each round on all folds, until the held-out bags stop getting likelier."""
-    best, stale = None, 0
-    paths = zip(range(1, (max_rounds or learner.max_rounds) + 1), *map(learner.rounds, folds), strict=False)
-    for number, *rounds in paths:
+def best_so_far(
+    learner: Learner,
+    folds: list[Fold],
+    held: Evidence,
+    max_rounds: int | None,
+    at_once: Callable = map,
+    rival: float = -np.inf,
+) -> Iterator[Choice]:
+    """Yield the best round after each round on all folds, until the held-out bags stop getting likelier.
+
+    A learner also stops once it is clearly behind the `rival` score, and too slow to catch up in its other rounds.
+    """
+    best, stale, scores = None, 0, []
+    last = min(max_rounds or learner.max_rounds, learner.most_rounds)
+    paths = [learner.rounds(fold) for fold in folds]
+    for number in range(1, last + 1):
+        rounds = list((at_once if learner.is_thread_safe else map)(next, paths))
         logits = np.concatenate([logits for _, logits in rounds])
         score = held.mean_log_likelihood(logits)
-        margin = max(LEAST_GAIN[0] / len(held), LEAST_GAIN[1] * abs(score))
+        margin = max(LEAST_GAIN[0] / len(held), LEAST_GAIN[1] * min(abs(score), 2))
         stale = 0 if best is None or score > best.log_likelihood + margin else stale + 1
         if best is None or score > best.log_likelihood:
             best = Choice(number, [model for model, _ in rounds], logits, score)
         yield best
-        if stale >= learner.patience:
+        scores.append(best.log_likelihood)
+        pace = (scores[-1] - scores[-3]) / 2 if number > 2 else np.inf
+        if (
+            stale >= learner.patience
+            or (rival - scores[-1] - pace * (last + 1 - number) / 3) * len(held) > CLEARLY_BEHIND
+        ):
             break
 
 

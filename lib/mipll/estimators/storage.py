@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from mipll.estimators import migration
-from mipll.estimators.scorers import Blend, BoostedTrees, ForestModel, Layers, Similarities, Trees
+from mipll.estimators.scorers import Blend, BoostedTrees, ForestModel, Layers, Similarities, SomeColumns, Trees
+from mipll.estimators.whole_bags import SetKernel, WholeBags
 from mipll.io.columns import Column
 from mipll.io.encoding import Encoder
 from mipll.io.topics import Topics
@@ -23,6 +24,9 @@ _PARTS: dict[str, Any] = {
     "forest": ForestModel,
     "boosted trees": BoostedTrees,
     "blend": Blend,
+    "some columns": SomeColumns,
+    "whole bags": WholeBags,
+    "set kernel": SetKernel,
     "encoder": Encoder,
     "column": Column,
     "backbone": Backbone,
@@ -32,6 +36,7 @@ _WORDS = {part: word for word, part in _PARTS.items()}
 
 STORED_TYPES = [
     "mipll.estimators.bag_classifier.BagClassifier",
+    "mipll.estimators.bag_regressor.BagRegressor",
     "mipll.estimators.candidate_classifier.CandidateClassifier",
     *(f"{part.__module__}.{part.__name__}" for part in _PARTS.values()),
 ]

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
-from sklearn.model_selection import KFold, ShuffleSplit, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import _safe_indexing
 
 from mipll import tasks
 from mipll.datasets.sources import download_folder
 from mipll.estimators import BagClassifier, CandidateClassifier
-from mipll.experiments import usual_methods
+from mipll.experiments import real_totals, usual_methods
 from mipll.experiments.cache import Cache
 from mipll.experiments.readers import weak_tables
 from mipll.experiments.readers.weak_tables import BAGS, CANDIDATES, REVIEWS, WeakTable
@@ -34,12 +35,14 @@ METHODS = {
     **dict.fromkeys(BAGS, ("default", "copy", "copy, network", "max pooling", "attention pooling")),
     **dict.fromkeys(CANDIDATES, ("default", "copy", "every label", "PRODEN, linear", "PRODEN, network")),
     **dict.fromkeys(["adult", *REVIEWS], ("default", "copy", "every label", "proportion matching")),
+    "hiv": ("default", "copy", "every label", "pooled logistic regression"),
+    **dict.fromkeys(["housing", *real_totals.GROUPS], ("default", "copy", "every label", "ecological regression")),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """One repeat of a data set's protocol. See `splits`. Only Adult has a `bag_size`."""
+    """One repeat of a data set's protocol. See `splits`. Only Adult and housing have a `bag_size`."""
 
     data: str
     method: str
@@ -49,8 +52,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS.get(self.data, ()):
             raise ValueError(f"there is no method {self.method!r} on {self.data!r}. These exist: {METHODS}")
-        if (self.data == "adult") != (self.bag_size > 0):
-            raise ValueError("adult needs a bag_size, and no other data set takes one")
+        if (self.data in ("adult", "housing")) != (self.bag_size > 0):
+            raise ValueError("adult and housing need a bag_size, and no other data set takes one")
 
 
 class Split(NamedTuple):
@@ -66,10 +69,20 @@ def data_checksum(settings: Settings) -> str:
 
 
 def run(settings: Settings, cache: Cache) -> Outcome:
-    """Measure the protocol's `metric` as `score`, over the test parts of all splits together.
+    """Measure the protocol's `metric` as `score`, over the test parts of all splits together, and for each as `folds`.
 
-    On the imbalanced data sets, the default also measures estimated ratios, and CAROT with them.
+    On the imbalanced data sets, the default also measures estimated ratios, and CAROT with them, as means over the
+    splits.
     """
+    if settings.data == "housing":
+        return Outcome(
+            real_totals.housing(settings.method, settings.bag_size, _options(settings)), data_checksum(settings)
+        )
+    if settings.data in real_totals.GROUPS:
+        return Outcome(
+            real_totals.literacy(settings.data, settings.method, _options(settings)), data_checksum(settings)
+        )
+    with_ratios = []
     tested, predictions = [], []
     extra: dict[str, Any] = {}
     for split in splits(settings.data, settings.seed, settings.bag_size):
@@ -78,18 +91,26 @@ def run(settings: Settings, cache: Cache) -> Outcome:
         predictions.append(chances)
         if settings.method == "default":
             extra["exact"] = model.exact_ and extra.get("exact", True)
-            extra.setdefault("weights", []).append({name: each["weight"] for name, each in model.learners_.items()})
+            extra.setdefault("weights", []).append(
+                {name: round(each["weight"], 3) for name, each in model.learners_.items()}
+            )
             if settings.data in (*CANDIDATES, "adult"):
-                extra |= _with_ratios(split, chances, model.posterior_)
+                with_ratios.append(_with_ratios(split, chances, model.posterior_))
     metric, score = scored(settings.data, tested, predictions)
+    extra["folds"] = [scored(settings.data, [part], [each])[1] for part, each in zip(tested, predictions, strict=True)]
+    extra |= pd.DataFrame(with_ratios).mean().to_dict()
     return Outcome({"metric": metric, "score": score, **extra}, data_checksum(settings))
+
+
+def _options(settings: Settings) -> dict[str, Any]:
+    return {"random_state": settings.seed, "n_jobs": 1, "progress": False}
 
 
 def scored(name: str, tested: list[WeakTable], predictions: list[np.ndarray]) -> tuple[str, float]:
     """Return the name and the value of a data set's metric."""
     chances = np.concatenate(predictions)
     truth = np.concatenate([part.results if part.hidden is None else part.hidden for part in tested])
-    if name == "adult":
+    if name in ("adult", "hiv"):
         return "AUC", float(roc_auc_score(truth, chances[:, 1]))
     if name in REVIEWS:
         return "macro-F1", float(f1_score(truth, chances.argmax(1), average="macro"))
@@ -97,15 +118,16 @@ def scored(name: str, tested: list[WeakTable], predictions: list[np.ndarray]) ->
 
 
 def splits(name: str, seed: int, bag_size: int = 0) -> Iterator[Split]:
-    """Yield ten folds of bags, five of reviews, one split with a tenth of the rows for test, or Adult's drawn bags."""
+    """Yield ten folds of bags or of rows with candidates, five of reviews or of pools, or Adult's drawn bags."""
     table = weak_tables.load(name)
     if name == "adult":
         yield _drawn_bags(table, bag_size, np.random.default_rng(seed))
         return
-    if name in BAGS:
-        splitter, shares = StratifiedKFold(10, shuffle=True, random_state=seed), np.eye(2)[table.results]
+    if name in (*BAGS, "hiv"):
+        splitter = StratifiedKFold(10 if name in BAGS else 5, shuffle=True, random_state=seed)
+        shares = np.eye(2)[table.results]
     elif name in CANDIDATES:
-        splitter = ShuffleSplit(1, test_size=0.1, random_state=seed)
+        splitter = KFold(10, shuffle=True, random_state=seed)
         shares = table.results / table.results.sum(1, keepdims=True)
     else:
         splitter, shares = KFold(5, shuffle=True, random_state=seed), rating_shares(table.results)
@@ -151,20 +173,23 @@ def _drawn_bags(table: WeakTable, size: int, random: np.random.Generator) -> Spl
 def predicted(settings: Settings, split: Split) -> tuple[np.ndarray, Any]:
     """Return the probabilities of the test rows, or of the test bags where rows have no labels; and the estimator."""
     (train, test, shares), method, classes = split, settings.method, split.shares.shape[1]
-    options: dict[str, Any] = {"random_state": settings.seed, "progress": False}
+    options = _options(settings)
     model: Any
     if method == "every label" or (method == "default" and settings.data in CANDIDATES):
         labels = train.hidden if method == "every label" else train.results
         model = CandidateClassifier(classes=classes, **options).fit(train.features, labels)
     elif method == "default":
-        rule = "any" if settings.data in BAGS else "histogram" if settings.data in REVIEWS else "count"
+        rule = "any" if settings.data in (*BAGS, "hiv") else "histogram" if settings.data in REVIEWS else "count"
         results: Any = train.results
         if settings.data in REVIEWS:  # A rating only estimates the shares, so the nearest counts stand for it.
             nearest = Aggregate.proportion(classes, nearest=True).definition
             results = list(map(frozenset, nearest.read_each(shares.round(2), np.bincount(train.bags).tolist())))  # type: ignore[arg-type]
         model = BagClassifier(rule, **options).fit(train.features, results, groups=train.bags)
-        if rule == "any":
+        if settings.data in BAGS:
             return model.predict_bag_proba(test.features, test.bags).to_numpy(), model
+    elif method == "pooled logistic regression":
+        model = BagClassifier("any", LogisticRegression(C=np.inf, max_iter=1_000), **options)
+        model.fit(train.features, train.results, groups=train.bags)
     elif method == "copy":
         if settings.data in REVIEWS:  # The middle ratings are neutral: 3 of 5 stars, or 5 and 6 of 10.
             shares = np.eye(classes)[np.digitize(train.results, [-0.25, 0.25])]

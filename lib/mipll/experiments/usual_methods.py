@@ -1,5 +1,6 @@
 """What is usually done with weak labels: pooling, proportion matching, PRODEN, and copying the bag's label."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -114,8 +115,11 @@ class Copied(BagRule):
     def reader(self, size: int) -> Reader:
         return Reader(lambda shares: [shares], (), "any shares")
 
+    def prepared(self, results: list[Any], sizes: Sequence[int]) -> Tensor:
+        return torch.tensor(results, dtype=torch.float64)
+
     def evaluate(self, scores: Tensor, bags: Tensor, results: Any, as_loss: bool, largest: int) -> Tensor:
         weights, bags = scores.log_softmax(1) if as_loss else scores, bags.to(scores.device)
-        each = (torch.from_numpy(np.asarray(results)).to(scores)[bags] * weights).sum(1)
+        each = (torch.as_tensor(results).to(scores)[bags] * weights).sum(1)
         totals = each.new_zeros(len(results)).index_add(0, bags, each)
         return -totals if as_loss else totals

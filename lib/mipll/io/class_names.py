@@ -18,7 +18,10 @@ def inferred_classes(
 ) -> list[Any]:
     """Return the classes in order, or ask for them. `known` are the rows' known labels; `alone`, that bags are rows."""
     if rule == "sum":
-        raise ValueError("a sum does not show how many classes there are. Give classes=10 or --classes 10 for 0 to 9")
+        raise ValueError(
+            "a sum does not show how many classes there are. Give classes=10 or --classes 10 for 0 to 9. For a sum of "
+            "real values, use BagRegressor or the rule total"
+        )
     if per_class:
         rows = [each for cell in cells for each in (cell, *alternatives(cell)) if isinstance(each, tuple)]
         if not rows and not any(isinstance(cell, Mapping) for cell in cells):

@@ -24,7 +24,7 @@ def linked_bags(rows: Any, bags: np.ndarray, read: Sequence[Column] | None = Non
         bags: Each row's bag.
         read: The columns that are features, if not all are.
     """
-    table = _as_table(rows) if read is None else pd.DataFrame(dict(enumerate(_values(rows, each) for each in read)))
+    table = as_table(rows) if read is None else pd.DataFrame(dict(enumerate(_values(rows, each) for each in read)))
     some = table.iloc[:: len(table) // 10_000 + 1, :: table.shape[1] // 100 + 1]
     chances = pd.Series(
         {name: (cells.value_counts(normalize=True, dropna=False) ** 2).sum() for name, cells in some.items()}
@@ -64,7 +64,7 @@ def _values(table: pd.DataFrame, column: Column) -> np.ndarray:
     return cells.to_numpy() if cells.dtype.kind in "iuf" else columns.categories_of(cells)
 
 
-def _as_table(rows: Any) -> pd.DataFrame:
+def as_table(rows: Any) -> pd.DataFrame:
     if issparse(rows):
         return pd.DataFrame(rows @ np.random.default_rng(0).random(rows.shape[1]))
     table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows.reshape(len(rows), -1))

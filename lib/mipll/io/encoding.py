@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mipll.io import columns, embedding
+from mipll.io.bags import Bags
 from mipll.io.cells import listed
 from mipll.io.columns import CATEGORY, DATE, IMAGE, NUMBER, VECTOR, Column
 from mipll.io.frames import place
-from mipll.io.labels import BagLabels
 from mipll.io.selection import IDENTIFIER, Choices, choose_columns
 from mipll.notices import warn
 
@@ -40,9 +40,7 @@ class Encoder:
     decimal: str = ""
 
     @staticmethod
-    def fitted(
-        table: pd.DataFrame, seed: int, labels: BagLabels | None = None, choices: Choices | None = None
-    ) -> "Encoder":
+    def fitted(table: pd.DataFrame, seed: int, labels: Bags | None = None, choices: Choices | None = None) -> "Encoder":
         """Learn how to read a table. With its `labels`, identifiers are left out and leaks are refused."""
         chosen, left_out = choose_columns(table, labels, choices or Choices(), seed)
         decimal = columns.decimal_mark_of(table)

@@ -62,6 +62,16 @@ def column_names(y: Any) -> list[Any] | None:
     return y.columns.tolist() if isinstance(y, pd.DataFrame) and y.shape[1] > 1 else None
 
 
+def headings(y: Any) -> dict[str, Any]:
+    """Return the `heading` and the `columns` of `Bags`."""
+    names = y.columns.tolist() if isinstance(y, pd.DataFrame) else [getattr(y, "name", None) or ""]
+    units = getattr(y, "attrs", {}).get("units", {})
+    return {
+        "heading": " ".join(f"{name} {units.get(name, '')}" for name in names).strip(),
+        "columns": ",".join(map(str, names)),
+    }
+
+
 def given_classes(classes: Any) -> list[Any] | None:
     """Return the checked names that the `classes` parameter stands for."""
     if classes is None:
@@ -78,15 +88,16 @@ def given_classes(classes: Any) -> list[Any] | None:
 
 
 def matrix_header(y: Any, cells: list[Any], classes: list[Any] | None) -> list[Any] | None:
-    """Return the columns' classes if y is a matrix of 0 and 1, and None if it lists names.
+    """Return the columns' classes if y is a matrix with a column for each, and None if it lists names.
 
-    A list of lists is a matrix if all are equally long and hold only 0 and 1.
+    A list of lists is a matrix if all are equally long and hold only numbers from 0 to 1.
     """
     filled = [cell for cell in cells if cell is not None]
     if not filled or not all(isinstance(cell, tuple) and len(cell) == len(filled[0]) > 1 for cell in filled):
         return None
     values = {value for cell in filled for value in cell}
-    if not values <= {0, 1} and (not hasattr(y, "shape") or any(isinstance(value, str) for value in values)):
+    are_shares = all(isinstance(value, int | float) and 0 <= value <= 1 for value in values)
+    if not are_shares and (not hasattr(y, "shape") or any(isinstance(value, str) for value in values)):
         return None
     header = column_names(y) or classes or list(range(len(filled[0])))
     if len(header) != len(filled[0]):

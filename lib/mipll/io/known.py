@@ -61,6 +61,8 @@ def with_known_rows(rows: Rows, labels: BagLabels, paths: Sequence[Path]) -> tup
     """Return the labels with the rows' known classes, and the rows that the files list, filled in or not."""
     if not paths:
         return labels, set()
+    if not isinstance(labels, BagLabels):
+        raise ValueError("--known gives the classes of rows, so it cannot be used with real values")
     numbers, known, places, asked = rows.table.index.to_numpy(), np.full(len(rows.table), -1), {}, set()
     heading, names = fold(next(reversed(rows.keys(at=slice(0))))), labels.names
     ids = Vocabulary(labels.ids.tolist() if rows.are_arrays else [], rounded=False)
@@ -90,7 +92,7 @@ def with_known_rows(rows: Rows, labels: BagLabels, paths: Sequence[Path]) -> tup
     if not places:
         return labels, asked
     members, part = labels.of(chosen := np.unique(labels.bags[known >= 0]))
-    for bag in chosen[~part.allows(known[members])][:1]:
+    for bag in chosen[~part.with_errors().allows(known[members])][:1]:
         whose = "its candidates" if rows.bags is None else f"the label of bag {labels.ids[bag]!r}"
         raise _contradiction([place for at, place in places.items() if labels.bags[at] == bag], whose)
     return replace(labels, known=known), asked

@@ -17,6 +17,8 @@ from mipll.transitions.observations import Weights
 from mipll.transitions.results import as_shown
 
 NAMED = ("any", "max", "present", "candidates")  # rules whose labels name classes
+_AMOUNTS = ("count", "proportion", "sum")
+_LONG_RUN = 50
 _NO, _YES = ("0", "-1", "no", "n", "false", "negative", "neg"), ("1", "yes", "y", "true", "positive", "pos")
 ANSWERS = Vocabulary([*_NO, *_YES])
 _RANGE = re.compile(r"(?P<low>[\d.,]+%?)(?:[-–]|\.\.|to)(?P<high>[\d.,]+%?)|(?P<sign>[<>]=?|[≤≥])(?P<end>[\d.,]+%?)")
@@ -114,9 +116,16 @@ class CellReader:
         shown = max((-int(share.as_tuple().exponent) for share in shares), default=0)
         self._decimals = shown and max(shown, 2)  # as for a float under `Aggregate.proportion`
 
-    def __call__(self, cell: Any, size: int) -> Weights:
-        """Return the likelihood of each result that a cell allows a bag of this size. Shares give counts."""
+    def __call__(self, cell: Any, size: int) -> Weights | range:
+        """Return the likelihood of each result that a cell allows a bag of this size. Shares give counts.
+
+        A long run of counts, as of a rounded share of a million, stays a range.
+        """
         for value in self._readings(cell, size):
+            if isinstance(value, range) and self.name in _AMOUNTS and value.step == 1:
+                run = range(max(value.start, 0), min(value.stop, size * (self.rule.classes - 1) + 1))
+                if len(run) > _LONG_RUN:
+                    return run
             try:
                 return self.rule.reader(size).read(value, "this bag")
             except ValueError as error:
@@ -143,11 +152,14 @@ class CellReader:
         if self.name == "proportion" and isinstance(cell, Set | Mapping):
             return [cell]
         if isinstance(cell, str | bool):
-            counts = {count for part in str(cell).split("|") for count in self._amounts(part.strip(), size)}
+            parts = [self._amounts(part.strip(), size) for part in str(cell).split("|")]
         elif self.name == "proportion" or (self.in_percent and not isinstance(cell, Set | Mapping | range)):
-            counts = set(self._counts_of_share(cell, size))
+            parts = [self._counts_of_share(cell, size)]
         else:
             return [cell]
+        if len(parts) == 1 and len(parts[0]) > _LONG_RUN:
+            return [range(parts[0][0], parts[0][-1] + 1)]
+        counts = {count for part in parts for count in part}
         return [{Fraction(count, size) for count in counts} if self.name == "proportion" else counts]
 
     def _is_by_class(self, cell: Mapping) -> bool:

@@ -6,57 +6,44 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
-from mipll.datasets.bags import number_bags, places_of_bags
+from mipll.datasets.bags import number_bags
 from mipll.io import entries
+from mipll.io.bags import Bags, Design, bags_of, where
 from mipll.io.cells import MISSING, fold, listed
 from mipll.io.class_names import inferred_classes
-from mipll.io.frames import place
 from mipll.io.label_cells import NAMED, CellReader, ClassNames, has_class_keys
+from mipll.io.spans import Spans
 from mipll.transitions import Aggregate
 from mipll.transitions.bags.numbers import Label
+from mipll.transitions.bags.tallies import count_of_class
 from mipll.transitions.observations import Weights
 
 RULES = ("any", "count", "proportion", "max", "sum", "histogram", "present", "candidates")
 
 
-@dataclass(frozen=True)
-class BagLabels:
-    """What is known of the rows' classes.
+@dataclass(frozen=True, kw_only=True)
+class BagLabels(Bags):
+    """What is known of the rows' classes. An observation is a result, a set or range of them, or their likelihoods.
 
     Attributes:
-        name: One of `RULES`, or "own" for an `Aggregate`.
         rule: The rule of the observations, in which shares are counts and a class is its place in `classes`.
         per_class: Whether a label has a count or a share for each class.
-        bags: Each row's bag, numbered from 0.
-        ids: The bags' names.
-        observations: For each bag a result, a set of possible ones, a mapping of them to likelihoods, or None.
         known: Each row's class or -1, or None if no row's is known.
-        heading: The name of the column of labels, if it has one.
+        test: The sensitivity and the specificity of the test that gave the observations.
     """
 
-    name: str
     rule: Aggregate
     classes: list[Any]
-    per_class: bool
-    bags: np.ndarray
-    ids: pd.Index
-    observations: list[Any]
+    per_class: bool = False
     known: np.ndarray | None = None
-    heading: str = ""
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.bags)
-
-    @cached_property
-    def labelled(self) -> np.ndarray:
-        return np.flatnonzero([each is not None for each in self.observations])
+    test: tuple[float, float] = (1.0, 1.0)
 
     @cached_property
     def prepared(self) -> Any:
@@ -71,31 +58,94 @@ class BagLabels:
             heading=self.heading,
         )
 
-    def of(self, chosen: np.ndarray) -> tuple[np.ndarray, "BagLabels"]:
-        """Return the rows of some bags, and those bags' labels, numbered as they are listed."""
-        rows, bags = rows_of(self.bags, len(self.ids), chosen)
-        known = None if self.known is None or (self.known[rows] < 0).all() else self.known[rows]
-        seen = [self.observations[bag] for bag in chosen]
-        return rows, replace(self, bags=bags, ids=self.ids[chosen], observations=seen, known=known)
+    @property
+    def is_test_perfect(self) -> bool:
+        return self.test == (1, 1)
 
-    def sample(self, among: np.ndarray, rows: int, least: int, seed: int) -> np.ndarray:
-        """Return a random choice among some bags of about so many rows, but of at least `least` bags."""
-        order = np.random.default_rng(seed).permutation(among)
-        return np.sort(order[: max(int(np.searchsorted(self.sizes[order].cumsum(), rows)) + 1, least)])
+    @property
+    def is_of_positives(self) -> bool:
+        """Whether a result depends only on how many rows have the second of two classes."""
+        return self.rule.definition.name in ("sum", "max") and len(self.classes) == 2 and self.name != "candidates"
+
+    @cached_property
+    def spans(self) -> Spans:
+        """The sums of the rows' class numbers that the observations allow, for a sum or for "any"."""
+        if self.rule.definition.name == "sum":
+            return Spans.of(self.observations, self.sizes * (len(self.classes) - 1))
+        spans = Spans.of(self.observations, np.ones(len(self.ids), int))
+        return spans._replace(highs=spans.highs * self.sizes[spans.bags])
+
+    @cached_property
+    def by_class(self) -> list["BagLabels"]:
+        """What histograms say of each class's count against all the others."""
+        seen = [each if each is None else _as_weights(each) for each in self.observations]
+        return [
+            replace(
+                self,
+                name="count",
+                rule=Aggregate.count(),
+                classes=[None, name],
+                per_class=False,
+                observations=[_simplest(count_of_class(each, label)) for each in seen],
+                known=None if self.known is None else np.where(self.known < 0, -1, self.known == label),
+            )
+            for label, name in enumerate(self.classes)
+        ]
+
+    def of(self, chosen: np.ndarray) -> tuple[np.ndarray, Self]:
+        rows, part = super().of(chosen)
+        if isinstance(prepared := vars(self).get("prepared"), torch.Tensor):
+            vars(part)["prepared"] = prepared[chosen]
+        return rows, part
 
     def allows(self, classes: np.ndarray) -> np.ndarray:
-        """Say of each bag whether its label is possible, given its rows' classes or -1."""
-        return (
-            self.rule.log_probability(allowing(classes, len(self.classes)), self.bags, self.prepared).isfinite().numpy()
+        """Say of each bag whether its label is possible under a perfect test, given its rows' classes or -1."""
+        if self.frequencies is None:
+            weights = allowing(classes, len(self.classes))
+            return self.rule.log_probability(weights, self.bags, self.prepared).isfinite().numpy()
+        if self.is_of_positives:
+            return self.spans.meet(self.totals(classes == 1), self.totals(classes != 0))
+        if self.per_class:
+            each = [own.allows(np.where(classes < 0, -1, classes == at)) for at, own in enumerate(self.by_class)]
+            return np.logical_and.reduce(each)
+        rows, repeated = self.repeated()
+        return repeated.allows(classes[rows])
+
+    def with_errors(self) -> "BagLabels":
+        """Return the likelihoods of the bags' true results, given what an imperfect test showed."""
+        if self.is_test_perfect:
+            return self
+        sensitivity, specificity = self.test
+        shown = {0: (specificity, 1 - sensitivity), 1: (1 - specificity, sensitivity)}
+        seen = [
+            None
+            if each is None
+            else {true: sum(shown[k][true] * v for k, v in _as_weights(each).items()) for true in (0, 1)}
+            for each in self.observations
+        ]
+        return replace(self, observations=seen, test=(1.0, 1.0))
+
+    def _of_rows(self, rows: np.ndarray) -> dict[str, Any]:
+        known = None if self.known is None or (self.known[rows] < 0).all() else self.known[rows]
+        return super()._of_rows(rows) | {"known": known}
+
+
+def checked_test(rule: str | Aggregate, sensitivity: Any, specificity: Any) -> tuple[float, float]:
+    for name, value in (("sensitivity", sensitivity), ("specificity", specificity)):
+        if not isinstance(value, Real) or not 0 < float(value) <= 1:
+            raise ValueError(f"the {name} must be a share above 0 and at most 1, such as 0.95, not {value!r}")
+    if sensitivity + specificity <= 1:
+        raise ValueError(
+            f"the sensitivity {sensitivity} and the specificity {specificity} sum to 1 or less, so the test is no "
+            f"better "
+            "than chance"
         )
-
-
-def rows_of(bags: np.ndarray, count: int, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows of some of so many bags, and those rows' bags, numbered as they are listed."""
-    numbers = np.full(count, -1)
-    numbers[chosen] = np.arange(len(chosen))
-    rows = np.flatnonzero(numbers[bags] >= 0)
-    return rows, numbers[bags[rows]]
+    is_any = rule == "any" or (isinstance(rule, Aggregate) and (rule.definition.name, rule.classes) == ("max", 2))
+    if (sensitivity, specificity) != (1, 1) and not is_any:
+        raise ValueError(
+            "a sensitivity and a specificity describe a test that says yes or no, so they need the rule any"
+        )
+    return float(sensitivity), float(specificity)
 
 
 def allowing(known: np.ndarray, classes: int) -> torch.Tensor:
@@ -123,6 +173,8 @@ def read_labels(
     separator: str | None = None,
     exact: bool | None = None,
     owners: np.ndarray | None = None,
+    design: Design | None = None,
+    test: tuple[float, float] = (1.0, 1.0),
 ) -> BagLabels:
     """Read and check the labels. The arguments are those of `BagClassifier` and its `fit`.
 
@@ -135,7 +187,10 @@ def read_labels(
         raise ValueError(f"rule must be one of {', '.join(RULES)}, or an Aggregate, not {rule!r}")
     name, classes = rule if isinstance(rule, str) else "own", entries.given_classes(classes)
     cells = _without_blanks(entries.as_cells(list(y.values()) if isinstance(y, Mapping) else y, "y"), classes)
-    bags, ids, owners = _bags_of(name, y, len(cells), groups) if owners is None else (*number_bags(groups), owners)
+    if name == "candidates":
+        bags, ids, owners = np.arange(len(cells)), pd.RangeIndex(len(cells)), np.arange(len(cells))
+    else:
+        bags, ids, owners = bags_of(y, len(cells), groups) if owners is None else (*number_bags(groups), owners)
     known = None if labels is None else _without_blanks(entries.as_cells(labels, "labels", len(bags)), classes)
     cells, classes = _by_class(name, y, cells, classes)
 
@@ -158,7 +213,16 @@ def read_labels(
         )
 
     found = BagLabels(
-        name, Aggregate(aggregate.definition.of_counts), classes, per_class, bags, ids, [], heading=_heading(y).strip()
+        name=name,
+        rule=Aggregate(aggregate.definition.of_counts),
+        classes=classes,
+        per_class=per_class,
+        bags=bags,
+        ids=ids,
+        observations=[],
+        **entries.headings(y),
+        test=checked_test(rule, *test),
+        **(design or Design()).checked(bags, ids),
     )
     reader = CellReader(_grammar(name, aggregate), aggregate, found.names, found.heading, distinct, separator)
     found = replace(found, observations=_observe(found, reader, y, cells, owners))
@@ -173,35 +237,16 @@ def with_known(labels: BagLabels, known: np.ndarray | None) -> BagLabels:
     if known is None or (known < 0).all():
         return labels
     rows, part = labels.of(np.unique(labels.bags[known >= 0]))
-    for bag in np.flatnonzero(~part.allows(known[rows]))[:1]:
+    for bag in np.flatnonzero(~part.with_errors().allows(known[rows]))[:1]:
         if labels.name == "candidates":
             raise ValueError(f"the known label of row {part.ids[bag]} is none of its candidates")
         raise ValueError(f"the known labels of bag {part.ids.tolist()[bag]!r} contradict its result")
     return replace(labels, known=known)
 
 
-def _bags_of(name: str, y: Any, count: int, groups: Any) -> tuple[np.ndarray, pd.Index, np.ndarray]:
-    """Return each row's bag, the bags' ids, and the bag of each of y's entries, or -1."""
-    if name == "candidates":
-        return np.arange(count), pd.RangeIndex(count), np.arange(count)
-    bags, ids = number_bags(groups)
-    index = y.index if isinstance(y, pd.Series | pd.DataFrame) else pd.RangeIndex(0)
-    # Where every bag has one row, only an index of the bags' names shows that y is listed by bag.
-    is_by_name = count == len(ids) and index.dtype.kind not in "iu" and set(index) == set(ids)
-    if (
-        count == len(bags)
-        and not isinstance(y, Mapping)
-        and not (is_by_name and not index.equals(getattr(groups, "index", None)))
-    ):
-        return bags, ids, bags
-    if count != len(ids) and not isinstance(y, Mapping):
-        raise ValueError(
-            f"y must hold one entry for each of the {len(bags):,} rows of X, or for each of their {len(ids):,} bags, "
-            f"but has {count:,}"
-        )
-    owners = np.full(count, -1)
-    owners[places_of_bags(y, bags, ids)] = np.arange(len(ids))
-    return bags, ids, owners
+def read_known(labels: BagLabels, known: Any) -> np.ndarray:
+    """Return the rows' classes or -1, whether or not their bags' labels allow them."""
+    return _places(_without_blanks(entries.as_cells(known, "labels", len(labels.bags)), labels.classes), labels.names)
 
 
 def _without_blanks(cells: list[Any], classes: list[Any] | None) -> list[Any]:
@@ -258,11 +303,6 @@ def _grammar(name: str, rule: Aggregate) -> str:
     return name
 
 
-def _heading(y: Any) -> str:
-    names = y.columns.tolist() if isinstance(y, pd.DataFrame) else [getattr(y, "name", None) or ""]
-    return " ".join(f"{name} {getattr(y, 'attrs', {}).get('units', {}).get(name, '')}" for name in names)
-
-
 def _observe(labels: BagLabels, reader: CellReader, y: Any, cells: list[Any], owners: np.ndarray) -> list[Any]:
     seen: list[Any] = [None] * len(labels.ids)
     firsts: dict[int, int] = {}
@@ -280,15 +320,19 @@ def _observe(labels: BagLabels, reader: CellReader, y: Any, cells: list[Any], ow
                 )
             seen[bag] = read[key]
         except ValueError as error:
-            column = y.columns[0] if isinstance(y, pd.DataFrame) else None
-            where = place(y, at, column) if isinstance(y, pd.Series | pd.DataFrame) else f"row {at}"
             which = "" if labels.name == "candidates" else f", bag {labels.ids.tolist()[bag]!r}"
-            raise type(error)(f"{where}{which}: {error}") from None
+            raise type(error)(f"{where(y, at)}{which}: {error}") from None
     return seen
 
 
-def _simplest(weights: Weights) -> Any:
-    if weights is None or any(weight != 1 for weight in weights.values()):
+def _as_weights(observation: Any) -> dict[Any, Any]:
+    if isinstance(observation, dict):
+        return observation
+    return dict.fromkeys(observation if isinstance(observation, frozenset | range) else [observation], 1.0)
+
+
+def _simplest(weights: Weights | range) -> Any:
+    if weights is None or isinstance(weights, range) or any(weight != 1 for weight in weights.values()):
         return weights
     return frozenset(weights) if len(weights) > 1 else next(iter(weights))
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from mipll.io.bag_values import BagValues
+from mipll.io.bags import Bags
 from mipll.io.labels import BagLabels
 
 MAX_VALUES = 20  # A column with more is not tried as the rows' own classes, unless there are as many classes.
@@ -13,7 +15,7 @@ _CHANCE = 1e-6
 _CONTRADICTED_BAGS = 10  # by a shuffled copy, for the column's own agreement to count
 
 
-def leak_in(values: pd.Series, labels: BagLabels, *, may_hold_classes: bool = True) -> str | None:
+def leak_in(values: pd.Series, labels: Bags, *, may_hold_classes: bool = True) -> str | None:
     """Say how a column of floats or categories gives the labels away, if it does."""
     rows, part = labels.of(labels.labelled[:: len(values) // _CHECKED_ROWS + 1])
     if not len(rows):
@@ -21,6 +23,9 @@ def leak_in(values: pd.Series, labels: BagLabels, *, may_hold_classes: bool = Tr
     values = values.iloc[rows].reset_index(drop=True)
     if _restates(values, part):
         return "follows from the bag's label, or gives it away"
+    if isinstance(part, BagValues):
+        return "adds up to every bag's label, so it may hold the rows' own values" if _adds_up(values, part) else None
+    assert isinstance(part, BagLabels)
     if may_hold_classes and _holds_classes(values, part):
         return "agrees with every label exactly, so it may hold the rows' own classes"
     if (is_filled := values.notna() & (values != 0)).nunique() > 1 and _holds_classes(is_filled, part):
@@ -28,7 +33,7 @@ def leak_in(values: pd.Series, labels: BagLabels, *, may_hold_classes: bool = Tr
     return None
 
 
-def _restates(values: pd.Series, labels: BagLabels) -> bool:
+def _restates(values: pd.Series, labels: Bags) -> bool:
     """Say whether a column has one value in each bag, and is a function of the label or the label one of it."""
     by_bag = values.groupby(labels.bags, observed=True)
     if by_bag.nunique().max() > 1:
@@ -36,7 +41,7 @@ def _restates(values: pd.Series, labels: BagLabels) -> bool:
     own = by_bag.first()
     codes = pd.factorize(own, use_na_sentinel=False)[0]
     seen = pd.factorize(pd.Series(list(map(repr, labels.observations))))[0]
-    is_whole = bool((by_bag.count() % labels.sizes == 0).all())
+    is_whole = bool((by_bag.count() % labels.row_counts == 0).all())
     # A value on some of a bag's rows may mark those rows, and then says less than the label does.
     if (_determines(seen, codes) and (is_whole or own.nunique() > 1)) or _determines(codes, seen):
         return True
@@ -48,6 +53,14 @@ def _restates(values: pd.Series, labels: BagLabels) -> bool:
     changes = np.count_nonzero(np.diff(seen[own.to_numpy().argsort(kind="stable")]))
     ties_agree = len(set(zip(codes, seen, strict=True))) == codes.max() + 1
     return labels.sizes.max() > 1 and ties_agree and changes == seen.max() and _determines(seen, seen)
+
+
+def _adds_up(values: pd.Series, labels: BagValues) -> bool:
+    """Say whether a column's mean in each bag is that bag's mean or total, but for rounding."""
+    if values.dtype == "category" or len(labels.ids) < _CONTRADICTED_BAGS:
+        return False
+    own = labels.totals(values.to_numpy(float)) / labels.sizes
+    return any((np.abs(own - each) < 0.02 * each.std()).all() for each in (labels.means, labels.means * labels.sizes))
 
 
 def _determines(first: np.ndarray, second: np.ndarray) -> bool:

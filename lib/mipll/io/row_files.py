@@ -25,10 +25,12 @@ class Rows:
     Attributes:
         table: Their columns. The index holds each row's number as a spreadsheet shows it, or from 0 within its array.
         bags: The name of each row's bag, or None if each row stands alone.
+        frequencies: The number of instances that each new row stands for, if they were asked for.
     """
 
     table: pd.DataFrame
     bags: pd.Series | None
+    frequencies: pd.Series | None = None
 
     @property
     def are_arrays(self) -> bool:
@@ -63,7 +65,9 @@ def model_columns(table: Table, encoder: Encoder) -> tuple[list[int], list[int]]
     return list(dict.fromkeys([*carried, *kinds])), [*carried, *text]
 
 
-def read_new_rows(sources: Sequence[Path], encoder: Encoder, bag: Any, sheet: str | None, *, needs_bag: bool) -> Rows:
+def read_new_rows(
+    sources: Sequence[Path], encoder: Encoder, bag: Any, sheet: str | None, *, needs_bag: bool, frequency: Any = None
+) -> Rows:
     """Read the columns of a model of a table. The column of bags is carried over if it is there."""
     if any(source.is_dir() or source.suffix.lower() == ".npy" for source in sources):
         raise ValueError("this model reads a table with named columns")
@@ -71,11 +75,12 @@ def read_new_rows(sources: Sequence[Path], encoder: Encoder, bag: Any, sheet: st
         raise ValueError("this model reads one table at a time")
     table = open_table(sources[0], list(map(str, encoder.names)), sheet=sheet)
     columns, text = model_columns(table, encoder)
+    counted = [] if frequency is None else [table.find(str(frequency))]
     if bag is None or not (needs_bag or fold(str(bag)) in map(fold, table.header)):
         return Rows(as_frame(table, columns, text=text, usual_mark=encoder.decimal), None)
     at = table.find(str(bag))
-    frame = as_frame(table, list(dict.fromkeys([*columns, at])), text=[*text, at], usual_mark=encoder.decimal)
-    return Rows(frame, checked_bags(frame[table.header[at]]))
+    frame = as_frame(table, list(dict.fromkeys([*columns, at, *counted])), text=[*text, at], usual_mark=encoder.decimal)
+    return Rows(frame, checked_bags(frame[table.header[at]]), *(frame[table.header[each]] for each in counted))
 
 
 def checked_bags(cells: pd.Series) -> pd.Series:

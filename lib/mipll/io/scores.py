@@ -121,6 +121,18 @@ def report_scores(scores: Scores, output: Path | None, as_json: bool) -> None:
         _write_csv(scores, sys.stdout)
 
 
+def report_values(values: np.ndarray, kept: Mapping[str, Any], output: Path | None, as_json: bool) -> None:
+    """Do the same for a real value in each row."""
+    columns = {f"old_{name}" if name == "value" else name: cells for name, cells in kept.items()}
+    columns["value"] = [f"{value:.9g}" for value in values.tolist()]
+    if output:
+        write_columns(output, columns)
+    if as_json:
+        print(json.dumps({"format": JSON_FORMAT, "values": values.tolist()}))
+    elif not output:
+        _write_columns(columns, sys.stdout)
+
+
 @contextmanager
 def table_file(output: Path, texts: Iterable[Iterable[str]]) -> Iterator[TextIO]:
     """Open a CSV file that will hold these texts. A byte-order mark tells a spreadsheet that they are UTF-8."""
@@ -133,8 +145,12 @@ def table_file(output: Path, texts: Iterable[Iterable[str]]) -> Iterator[TextIO]
 def write_columns(output: Path, columns: Mapping[str, Any]) -> None:
     """Write columns of text as a CSV file."""
     with table_file(output, [columns, *columns.values()]) as file:
-        rows = chain([columns], zip(*columns.values(), strict=True))
-        csv.writer(file, lineterminator="\n").writerows(map(guard, row) for row in rows)
+        _write_columns(columns, file)
+
+
+def _write_columns(columns: Mapping[str, Any], file: TextIO) -> None:
+    rows = chain([columns], zip(*columns.values(), strict=True))
+    csv.writer(file, lineterminator="\n").writerows(map(guard, row) for row in rows)
 
 
 def _blocks(scores: Scores) -> list[slice]:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mipll.io import columns, embedding, topics
+from mipll.io.bags import Bags
 from mipll.io.cells import fold, listed
 from mipll.io.columns import CATEGORY, DATE, IMAGE, NUMBER, REMARK, TEXT, VECTOR, Column
 from mipll.io.dates import date_order
 from mipll.io.frames import place
-from mipll.io.labels import BagLabels
 from mipll.io.leaks import leak_in
 from mipll.notices import note, warn
 
@@ -56,7 +56,7 @@ def is_named(table: pd.DataFrame) -> bool:
 
 
 def choose_columns(
-    table: pd.DataFrame, labels: BagLabels | None, choices: Choices, seed: int
+    table: pd.DataFrame, labels: Bags | None, choices: Choices, seed: int
 ) -> tuple[list[Column], dict[Any, str]]:
     """Return the features, and why each other column is left out. A column that gives the labels away is an error.
 
@@ -91,9 +91,7 @@ def choose_columns(
     return found, left_out
 
 
-def check_columns(
-    table: pd.DataFrame, labels: BagLabels, keep: Sequence[Any]
-) -> tuple[list[Any], dict[Any, LeakError]]:
+def check_columns(table: pd.DataFrame, labels: Bags, keep: Sequence[Any]) -> tuple[list[Any], dict[Any, LeakError]]:
     """Return the identifiers and the leaks among the columns of a table that is read as it is."""
     kept, identifiers, leaks = _names(table, keep), [], {}
     for name in (name for name in table if is_named(table) and name not in kept):
@@ -123,7 +121,7 @@ def _names(table: pd.DataFrame, given: Any) -> set[Any]:
     return set(wanted)
 
 
-def _reason_against(table: pd.DataFrame, name: Any, kind: str, labels: BagLabels) -> str | None:
+def _reason_against(table: pd.DataFrame, name: Any, kind: str, labels: Bags) -> str | None:
     if kind in (VECTOR, IMAGE):
         return None
     values = comparable_values(table, name, kind)
@@ -141,7 +139,7 @@ def _reason_against(table: pd.DataFrame, name: Any, kind: str, labels: BagLabels
 
 
 def leak_in_column(
-    table: pd.DataFrame, name: Any, kind: str, labels: BagLabels, values: pd.Series | None = None
+    table: pd.DataFrame, name: Any, kind: str, labels: Bags, values: pd.Series | None = None
 ) -> str | None:
     if kind in (VECTOR, IMAGE, REMARK):
         return None

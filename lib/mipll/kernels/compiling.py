@@ -18,7 +18,7 @@ def kernel(**options: Any) -> Callable[[Any], Any]:
     def compiled(function: Any) -> Any:
         # Numba watches only a kernel's own file, but it names the cache after the function.
         function.__qualname__ += f"_{_VERSION}"
-        dispatcher = njit(**options)(function)
+        dispatcher = njit(nogil=True, **options)(function)
         with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
             dispatcher.enable_caching()
         return dispatcher

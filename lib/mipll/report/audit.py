@@ -12,16 +12,21 @@ from mipll.report.class_table import class_table
 __all__ = ["audit", "page"]
 
 
+def render(template: str, **values: Any) -> str:
+    """Fill in a template, escaping every text."""
+    loader = jinja2.PackageLoader("mipll.report", "templates")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.get_template(template).render(**values)
+
+
 def page(result: dict[str, Any], title: str, commands: Sequence[str] = ()) -> str:
     """Return an audit as one HTML page that needs no other file and runs no script."""
     rows = result["classes"]
     verdicts = {row["verdict"] for row in rows}
     # Green needs an assumption that the data could have contradicted.
     tested = "good" if result["fits"] else ""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mipll.report", "templates"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    return environment.get_template("audit.html").render(
+    return render(
+        "audit.html",
         title=title,
         commands=commands,
         audit=result,

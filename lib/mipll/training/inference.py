@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from mipll.models import PerPosition
 from mipll.training.devices import as_device
 from mipll.training.evaluation import predict
 from mipll.training.objectives import check_samples
+from mipll.training.propagation import propagate
 from mipll.transitions import Transition
 from mipll.transitions.batches import log_one_hot
 from mipll.transitions.positions import class_counts
@@ -22,7 +24,6 @@ _PARTS = 20  # a round updates the beliefs this often, which settles sooner than
 _MOST_INSTANCES = 2**16  # in a part
 _MOST_TRIED = 1_000  # positions × the labellings of the inputs that one sample repeats
 _SETTLED = 1e-3
-_RULED_OUT = -30.0  # nats; finite, so that a message can be taken back
 
 
 class _Part(NamedTuple):
@@ -68,16 +69,10 @@ def infer_labels(
     beliefs = _priors(model.to(device), samples, rows, max(counts), doubt).to(device)
     parts = [part._replace(samples=part.samples.to(device)) for part in _parts(samples, rows, sigma)]
     shared, rows, targets = len(rows.unique()) < rows.numel(), rows.to(device), samples.targets.to(device)
-    messages = beliefs.new_zeros(*rows.shape, max(counts))
+    factors = [(rows[part], partial(_posterior, targets[part], sigma, repeats)) for part, repeats in parts]
     hidden = None if progress is None else not progress
-    for _ in tqdm(range(as_count(rounds, "rounds") if shared else 1), desc="labels", leave=False, disable=hidden):
-        before = beliefs.softmax(1)
-        for part, repeats in parts:
-            said = _messages(beliefs[rows[part]] - messages[part], targets[part], sigma, repeats)
-            beliefs.index_add_(0, rows[part].flatten(), (said - messages[part]).flatten(0, 1))
-            messages[part] = said
-        if (beliefs.softmax(1) - before).abs().max() < _SETTLED:
-            break
+    passes = tqdm(range(as_count(rounds, "rounds") if shared else 1), desc="labels", leave=False, disable=hidden)
+    propagate(beliefs, factors, passes, _SETTLED)
     return [each[:, :count] for each, count in zip(beliefs.softmax(1).cpu().split(inputs), counts, strict=True)]
 
 
@@ -141,12 +136,11 @@ def _kinds(rows: Tensor, targets: Tensor, sigma: Transition) -> Tensor:
     return torch.column_stack([inputs.double(), values]).unique(dim=0, return_inverse=True)[1]
 
 
-def _messages(others: Tensor, targets: Tensor, sigma: Transition, repeats: list[list[int]]) -> Tensor:
-    """Return each label's log-likelihood in each sample, up to a constant, given what the other samples believe.
+def _posterior(targets: Tensor, sigma: Transition, repeats: list[list[int]], others: Tensor) -> Tensor:
+    """Return each position's posterior in each sample, given what the other samples believe.
 
-    A repeated input takes each of its labels in turn, and gets its message at the first of its positions.
+    A repeated input takes each of its labels in turn, and only the first of its positions learns anything.
     """
-    others = others.log_softmax(2).clamp(min=_RULED_OUT)
     tried, classes = others[:, None], others.shape[2]
     for group in repeats:
         tried, same = tried.repeat_interleave(classes, 1), torch.eye(classes).log().to(others)
@@ -162,10 +156,9 @@ def _messages(others: Tensor, targets: Tensor, sigma: Transition, repeats: list[
     if repeats:
         shares = sigma.log_probability(scores, targets).view(*tried.shape[:2], 1, 1).softmax(1)
         posterior = (shares.nan_to_num() * posterior.view_as(tried)).sum(1)
-    likelihoods = posterior.log() - others
-    likelihoods[:, [position for group in repeats for position in group[1:]]] = 0
-    # A sample that its own repeats make impossible says nothing.
-    return (likelihoods - likelihoods.amax(2, keepdim=True)).nan_to_num().clamp(min=_RULED_OUT)
+        later = [position for group in repeats for position in group[1:]]
+        posterior[:, later] = others[:, later].exp()
+    return posterior
 
 
 def _padded(chances: Tensor, classes: int) -> Tensor:

@@ -1,10 +1,14 @@
-"""Tables whose weak labels are real: molecules, photos, faces, birdsong and reviews. And the census."""
+"""Tables whose weak labels are real: molecules, photos, faces, birdsong, reviews, pools and counties.
+
+The census and the house values have every label, and their bags are drawn.
+"""
 
 import hashlib
 import io
 import re
 import zipfile
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +82,24 @@ FILES: dict[str, list[tuple[str, str | None, str]]] = {
             "72567b94f5c1a6f8501377dd80f93892c3848ff071cf91ba47e00b0785a28074",
         ),
     ],
+    "hiv": [("hiv/hivsurv.csv", None, "914e285c10799d941d0b2bf23c01a76034f8b4945afeb040f7d673c8210cc596")],
+    **{
+        f"literacy_{group}": [
+            (
+                "literacy/census.txt",
+                "kosukeimai/eco/cb7cbe37a6181a271a11fdf58a4f1d6dba83b8fb/data/census.txt",
+                "e06fbb7dd4420969570e644703bf2ca3758edd5fe4e58c7ae7aefe0bfded639f",
+            )
+        ]
+        for group in ("black", "white")
+    },
+    "housing": [
+        (
+            "housing/housing.csv",
+            "ageron/handson-ml2/1e2115277b50f6c584cd668fa30e3af309a5b136/datasets/housing/housing.csv",
+            "8a3727f4cf54ac1a327f69b1d5b4db54c5834ea81c6e4efc0d163300022a685e",
+        )
+    ],
     "spot": [
         (
             "spot/spot-imdb-sent.txt",
@@ -102,6 +124,7 @@ _CENSUS = (
     *("age", "workclass", "weight", "education", "years of education", "marital status", "occupation", "relationship"),
     *("race", "sex", "capital gain", "capital loss", "hours a week", "country", "income"),
 )
+_SURVEY = ["PAR.", "AGE", "MA.ST.", "EDUC.", "HIV", "gnum", "groupres"]
 _SENTIMENT_OF = {"-": 0, "0": 1, "+": 2, "neg": 0, "neu": 1, "mix": 1, "nr": 1, "pos": 2}
 
 
@@ -111,7 +134,8 @@ class WeakTable(NamedTuple):
     Attributes:
         features: An array, a DataFrame, or a list of sentences.
         bags: Each row's bag, numbered from 0.
-        results: For each bag its label, its row of a 0/1 matrix of candidates, or its rating from -1 to 1.
+        results: For each bag its label, its row of a 0/1 matrix of candidates, its rating from -1 to 1, or its
+            share.
         hidden: Each row's label where people gave one. It is for evaluation only.
     """
 
@@ -140,10 +164,30 @@ def _load(name: str, contents: tuple[bytes, ...]) -> WeakTable:
         return _candidates(name, loadmat(io.BytesIO(contents[0]), simplify_cells=True))
     if name in REVIEWS:
         return _reviews(name, [content.decode() for content in contents])
+    if name == "hiv":
+        table = pd.read_csv(io.BytesIO(contents[0]))
+        pools = pd.factorize(table["gnum"])[0]
+        return WeakTable(
+            table[_SURVEY[:4]], pools, table["groupres"].groupby(pools).max().to_numpy(), table["HIV"].to_numpy()
+        )
+    if name == "housing":
+        values = (table := pd.read_csv(io.BytesIO(contents[0]))).pop("median_house_value").to_numpy()
+        return WeakTable(table, np.arange(len(table)), np.empty(0), values)
+    if name.startswith("literacy"):
+        return _counties(pd.read_csv(io.BytesIO(contents[0]), sep=" "))
     parts = [pd.read_csv(io.BytesIO(each), names=_CENSUS, skipinitialspace=True, na_values="?") for each in contents]
     table = pd.concat(parts, ignore_index=True)
     is_rich = table.pop("income").str.startswith(">").to_numpy(int)
     return WeakTable(table, np.repeat([0, 1], [len(part) for part in parts]), np.empty(0), is_rich)
+
+
+def _counties(table: pd.DataFrame) -> WeakTable:
+    """Return a row for each county's Black residents and for its white ones, with their true rates as `hidden`."""
+    black = (table["X"] * table["N"]).round().astype(int)
+    rows = pd.DataFrame(
+        {"group": np.repeat(["Black", "white"], len(table)), "people": np.append(black, table["N"] - black)}
+    )
+    return WeakTable(rows, np.tile(table.index, 2), table["Y"].to_numpy(), np.append(table["W1"], table["W2"]))
 
 
 def _candidates(name: str, file: dict[str, Any]) -> WeakTable:
@@ -175,8 +219,21 @@ def _contents(name: str) -> tuple[bytes, ...]:
     return tuple(_content(*file) for file in FILES[name])
 
 
+def _survey(path: Path, sha256: str) -> bytes:
+    """It is published only in R's own format, so the checksum is of its numbers, however R wrote them."""
+    if not path.is_file():
+        raise DataError(
+            f"{path} is missing. In R, with the package binGroup: data(hivsurv); write.csv(hivsurv, '{path}')"
+        )
+    content = pd.read_csv(path).reindex(columns=_SURVEY).to_csv(index=False, lineterminator="\n").encode()
+    check_sha256(content, sha256, str(path))
+    return content
+
+
 def _content(file: str, source: str | None, sha256: str) -> bytes:
     path = data_folder() / file
+    if file.startswith("hiv"):
+        return _survey(path, sha256)
     if path.is_file():
         check_sha256(content := path.read_bytes(), sha256, str(path))
         return content

@@ -22,7 +22,7 @@ from mipll.validation import as_count
 
 MAX_HISTOGRAMS = 100_000
 NO_COUNT = (
-    "If a row stands for many, give the rows' frequencies by repeating them. If the share is an estimate, give a range "
+    "If a row stands for many, give an estimator the rows' frequencies. If the share is an estimate, give a range "
     "of counts"
 )
 
@@ -72,7 +72,7 @@ class Shares(BagRule):
     def _as_counts(self, bags: Tensor, results: Any) -> list[Weights]:
         return self.read_each(results, sizes_of(bags, len(results)).tolist())
 
-    def _find(self, size: int, value: Any) -> list[Any]:
+    def _find(self, size: int, value: Any) -> Sequence[Any]:
         if isinstance(value, Mapping) and value and all(isinstance(key, Integral) and key in (0, 1) for key in value):
             raise ValueError(
                 f"{value!r} could be the shares of the classes 0 and 1, or the likelihoods of the shares 0 and 1. "
@@ -81,7 +81,7 @@ class Shares(BagRule):
         # The nearest counts may not add up, as for three thirds of 7. Each may then be rounded either way.
         reaches = (Fraction(1, 2), Fraction(99, 100)) if self._nearest else (Fraction(0),)
         if not self._per_class:
-            return list(self._rounding_to(value, size, reaches[0]))
+            return self._rounding_to(value, size, reaches[0])
         if not isinstance(value, tuple | list | np.ndarray) or len(value) != self.classes:
             return []
         for rows in reaches:

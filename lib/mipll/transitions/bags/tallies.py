@@ -180,13 +180,10 @@ class ClassByClass(Histogram):
     def _counts(self, scores: Tensor, bags: Tensor, results: Any) -> list[tuple[Tensor, Tensor, list[Any]]]:
         """Return, for each class, the scores of the rest and of itself, the bags, and what was seen of its count."""
         seen = self.read_each(results, sizes_of(bags, len(results)).tolist())
-        # Where several histograms share a count, the likeliest comes last and stands for it.
-        ranked, problems = [weights and sorted(weights.items(), key=lambda item: item[1]) for weights in seen], []
+        problems = []
         for label, own in enumerate(torch.eye(self.classes, dtype=torch.bool, device=scores.device)):
             two = torch.stack([LOG.sum(scores.masked_fill(own, LOG.zero), 1), scores[:, label]], 1)
-            problems.append(
-                (two, bags, [each and {counts[label]: weight for counts, weight in each} for each in ranked])
-            )
+            problems.append((two, bags, [count_of_class(each, label) for each in seen]))
         return problems
 
 
@@ -234,6 +231,13 @@ class Present(_Towards):
         value = repeated_layer(weights.take(labels, 1), np.array([0, len(weights)]), layer, final, part)
         posterior[:, labels] = part
         return value[0]
+
+
+def count_of_class(histograms: Weights, label: int) -> Weights:
+    """Return the likelihoods of one class's count. The likeliest histogram with a count stands for it."""
+    return histograms and {
+        counts[label]: weight for counts, weight in sorted(histograms.items(), key=lambda item: item[1])
+    }
 
 
 def _states(histograms: Any) -> int:

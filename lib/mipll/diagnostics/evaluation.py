@@ -1,0 +1,83 @@
+"""What a model has learned, judged on bags that it has not seen."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.metrics import r2_score, roc_auc_score
+
+from mipll.diagnostics import calibration
+from mipll.diagnostics.held_out import HeldOut, new_bags
+from mipll.diagnostics.importance import effects, importances
+from mipll.diagnostics.problems import spoken_classes
+from mipll.diagnostics.verdict import judge_bags
+from mipll.io.bags import as_floats
+from mipll.io.labels import read_known
+
+
+def evaluate(
+    model: Any, X: Any, y: Any, groups: Any = None, labels: Any = None, *, seed: int = 0, **design: Any
+) -> dict[str, Any]:
+    """Judge a fitted estimator on new bags, as `mipll evaluate` does. It cannot tell whether it was trained on them.
+
+    The arguments are those of its `fit`, with `frequencies`, `items` and `sample_weight`. The `labels` are the rows'
+    own classes or values where those are known, and only serve to score the rows.
+
+    Returns:
+        `held_out`, `summary` and `warnings`, as `held_out_verdict` does; the scores of single `rows`; the bags'
+        `predicted` and observed results; their `calibration`; each column's `importance` by permutation; the `effects`
+        of the strongest columns; and the `worst` explained bags.
+    """
+    seen = model.read_labels(X, y, groups, **design)
+    truth = getattr(seen, "known", None)
+    if labels is not None:
+        truth = read_known(seen, labels) if hasattr(seen, "classes") else as_floats(labels, "labels", len(seen.bags))[1]
+    held = new_bags(model, X, seen)
+    found = findings(held, seed)
+    everything = None if truth is None else _row_scores(model.logits(model.matched(X)), truth, held, seen.row_sizes)
+    return found | {"rows": everything}
+
+
+def findings(held: HeldOut, seed: int) -> dict[str, Any]:
+    """Return what `evaluate` does. Known labels count only for the rows' scores."""
+    labels, model, rows = held.evidence.labels, held.models[0], None
+    if getattr(labels, "known", None) is not None:
+        rows = _row_scores(held.logits_of(held.table, within_bags=False), labels.known, held, labels.row_sizes)
+        held = replace(held, evidence=replace(held.evidence, labels=replace(labels, known=None)))
+    if not len(labels.labelled):
+        raise ValueError("no bag has a label, so there is nothing to score")
+    held = held.of(labels.labelled)
+    evidence, ranked = held.evidence, importances(held, seed, model.progress)
+    names = None if evidence.is_of_values else list(spoken_classes(labels))
+    return {
+        "rule": labels.name,
+        "bag_column": None if labels.ids.name is None else str(labels.ids.name),
+        "label_column": labels.heading or None,
+        "classes": names,
+        **judge_bags(evidence, held.logits),
+        "rows": rows,
+        **calibration.compared(held, names),
+        "importance": ranked,
+        "effects": effects(held, ranked, seed),
+    }
+
+
+def _row_scores(logits: np.ndarray, truth: np.ndarray, held: HeldOut, sizes: np.ndarray) -> dict[str, Any] | None:
+    evidence = held.evidence
+    if not (known := (np.isfinite(truth) if evidence.is_of_values else truth >= 0) & (sizes > 0)).any():
+        return None
+    logits, truth, sizes, count = logits[known], truth[known], sizes[known], int(known.sum())
+    if evidence.is_of_values:
+        values = evidence.labels.centre + evidence.labels.scale * logits[:, 0]
+        errors = (float(np.average(np.abs(truth - each), weights=sizes)) for each in (values, np.median(truth)))
+        r2 = float(r2_score(truth, values, sample_weight=sizes)) if np.ptp(truth) else None
+        return {"known": count, "measure": "mean_error", **dict(zip(("model", "guess"), errors, strict=True)), "r2": r2}
+    right = float(np.average(logits.argmax(1) == truth, weights=sizes))
+    enough = round(sizes.sum() ** 2 / (sizes**2).sum())  # A row's instances share one prediction and one known label.
+    ends = stats.binomtest(round(right * enough), enough).proportion_ci(method="wilson")
+    scores = {"known": count, "measure": "share_right", "model": right, "interval": [float(ends.low), float(ends.high)]}
+    scores["guess"] = float(np.bincount(truth, sizes).max() / sizes.sum())
+    if logits.shape[1] == 2 and np.ptp(truth):
+        scores["auc"] = float(roc_auc_score(truth, logits[:, 1] - logits[:, 0], sample_weight=sizes))
+    return scores
