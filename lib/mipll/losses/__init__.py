@@ -1,8 +1,9 @@
 """The talk's four families of neurosymbolic losses.
 
 Each is a plain function of (logits, targets, sigma) that returns one value per sample, on the logits' device and in
-their float type. Logits are [batch, arity, classes], or one [batch, classes] tensor per position. Each takes the
-evidence from `sigma.observe` in place of targets, and the known labels as `labels=`.
+their float type. Logits are [batch, arity, classes], or one [batch, classes] tensor per position. Where every
+position is a bit they may be [batch, arity], with one sigmoid for each. Each loss takes the evidence from
+`sigma.observe` in place of targets, and the known labels as `labels=`.
 """
 
 from mipll.losses.argmax import spigot_loss, straight_through_loss

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import Transition
-from mipll.transitions.batches import Scores, batch_last, dtype_of, is_readable, map_scores, to_final
+from mipll.transitions.batches import Scores, batch_last, dtype_of, is_readable, stack, to_final, unstack
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.likelihood import not_below_zero
 
@@ -25,7 +25,8 @@ def prepare(logits: Scores, targets: Tensor, sigma: Transition, labels: Any = No
 
 def allowed(logits: Scores, targets: Tensor, sigma: Transition, labels: Any) -> Tensor:
     """Return [layers, classes, batch] log-weights: log 0 where a known label rules a class out, and otherwise 0."""
-    return batch_last(sigma.pose(sigma.restrict(map_scores(torch.zeros_like, logits), targets, labels), targets).scores)
+    even = unstack(torch.zeros_like(stack(logits, sigma.classes)), logits)
+    return batch_last(sigma.pose(sigma.restrict(even, targets, labels), targets).scores)
 
 
 def check_truths(final: Tensor) -> None:

@@ -22,7 +22,8 @@ def semantic_loss(
     logits of -inf rule out costs inf, with a gradient of 0. Reference: Xu et al., ICML 2018.
 
     Args:
-        logits: Scores of shape [batch, arity, classes], or one [batch, classes] tensor per position.
+        logits: Scores of shape [batch, arity, classes], or one [batch, classes] tensor per position. Where every
+            position is a bit they may be [batch, arity], and y_i is then 1 with probability sigmoid(logits[:, i]).
         targets: Encoded partial labels of shape [batch], or the evidence from `sigma.observe`, which gets a gradient.
         sigma: The transition that produced them.
         top_k: Sum only the k most probable proofs, as Huang et al., NeurIPS 2021, do. This bounds the loss from above.

@@ -12,9 +12,8 @@ from torch import Tensor
 from mipll.mitigation.observations import Observations
 from mipll.mitigation.transport import carot
 from mipll.transitions import Transition
-from mipll.transitions.batches import Scores
+from mipll.transitions.batches import Scores, check_logits
 from mipll.transitions.positions import (
-    check_logits,
     log_probabilities_by_position,
     positions_by_classifier,
     ratios_by_classifier,

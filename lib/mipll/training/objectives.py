@@ -91,7 +91,8 @@ class SupervisedObjective(Objective):
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = model(batch.inputs)
         for position, label in enumerate(self._largest):
-            if label >= (classes := (logits if isinstance(logits, Tensor) else logits[position]).shape[-1]):
+            scores = logits[:, position] if isinstance(logits, Tensor) else logits[position]
+            if label >= (classes := 2 if scores.ndim == 1 else scores.shape[-1]):
                 raise ValueError(f"position {position} has the label {label}, but the model gives {classes} classes")
         return cross_entropy(logits, batch.targets if isinstance(logits, Tensor) else batch.targets.T)
 
@@ -110,6 +111,8 @@ def check_samples(samples: WeakSamples | BagSamples, sigma: Transition | Aggrega
 
 def cross_entropy(logits: Scores, labels: Any) -> Tensor:
     """Return each sample's sum over its positions, for hard or soft labels that are laid out like the logits."""
+    if isinstance(logits, Tensor) and logits.ndim == 2:  # one sigmoid for each bit
+        return functional.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype), reduction="none").sum(1)
     if isinstance(logits, Tensor):
         losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(0, 1), reduction="none")
         return losses.view(logits.shape[:2]).sum(1)

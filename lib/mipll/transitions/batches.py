@@ -1,7 +1,7 @@
 """Conversion between the batch-first tensors that users hold and the layout of the sweep."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,22 @@ from mipll.transitions.semirings import safe_log
 from mipll.transitions.values import unwrapped
 
 Scores = Tensor | Sequence[Tensor]
-"""[batch, arity, classes], or one [batch, classes] tensor per position."""
+"""[batch, arity, classes]; one [batch, classes] tensor per position; or for bits, [batch, arity] logits of class 1."""
+
+
+def is_one_per_bit(scores: Scores, classes: Sequence[int]) -> bool:
+    """Say whether every position is a bit, and has a single score."""
+    return isinstance(scores, Tensor) and scores.ndim == 2 and (2,) * scores.shape[1] == tuple(classes)
 
 
 def stack(scores: Scores, classes: Sequence[int]) -> Tensor:
-    """Check the scores' shape, and return them as [batch, arity, most classes], padded with -inf."""
+    """Check the scores' shape, and return them as [batch, arity, most classes], padded with -inf.
+
+    A bit's logit becomes the log-probabilities of 0 and 1, which serve as logits too.
+    """
     if isinstance(scores, Tensor):
-        if scores.ndim != 3 or (scores.shape[2],) * scores.shape[1] != tuple(classes):
+        is_stacked = scores.ndim == 3 and (scores.shape[2],) * scores.shape[1] == tuple(classes)
+        if not is_stacked and not is_one_per_bit(scores, classes):
             raise ValueError(f"σ needs scores as {_expected(classes)}, but got shape {list(scores.shape)}")
     else:
         if not isinstance(scores, Sequence) or not all(isinstance(position, Tensor) for position in scores):
@@ -33,11 +42,17 @@ def stack(scores: Scores, classes: Sequence[int]) -> Tensor:
     if not isinstance(scores, Tensor):
         padded = [torch.constant_pad_nd(each, (0, max(classes) - each.shape[1]), -math.inf) for each in scores]
         scores = torch.stack(padded, 1)
-    return scores if scores.dtype == dtype else scores.to(dtype)
+    scores = scores if scores.dtype == dtype else scores.to(dtype)
+    return scores if scores.ndim == 3 else torch.nn.functional.logsigmoid(torch.stack([-scores, scores], 2))
 
 
-def map_scores(function: Callable[[Tensor], Tensor], scores: Scores) -> Scores:
-    return function(scores) if isinstance(scores, Tensor) else [function(position) for position in scores]
+def with_complements(probabilities: Scores, classes: Sequence[int]) -> Scores:
+    """Turn bits' [batch, arity] probabilities of 1 into those of 0 and 1, and leave other layouts as they are."""
+    if not isinstance(probabilities, Tensor) or not is_one_per_bit(probabilities, classes):
+        return probabilities
+    if is_readable(probabilities) and ((probabilities < 0) | (probabilities > 1)).any():
+        raise ValueError("the bits' probabilities must be from 0 to 1. For logits, pass logits.sigmoid()")
+    return torch.stack([1 - probabilities, probabilities], 2) if probabilities.is_floating_point() else probabilities
 
 
 def widened(values: Tensor) -> Tensor:
@@ -47,11 +62,16 @@ def widened(values: Tensor) -> Tensor:
 
 
 def unstack(values: Tensor, like: Scores) -> Any:
-    """Return [batch, arity, most classes] values in the layout and float type of `like`."""
+    """Return [batch, arity, most classes] values in the float type of `like`, and as a list if it is one."""
     values = values.to(dtype_of(like))
     if isinstance(like, Tensor):
         return values
     return [values[:, position, : scores.shape[1]] for position, scores in enumerate(like)]
+
+
+def unstack_probabilities(probabilities: Tensor, like: Scores) -> Any:
+    """Return `unstack` of probabilities. A bit that had a single score gets only its probability of 1."""
+    return unstack(probabilities[..., 1] if isinstance(like, Tensor) and like.ndim == 2 else probabilities, like)
 
 
 def batch_last(scores: Tensor) -> Tensor:
@@ -140,6 +160,20 @@ def is_integer(values: Tensor) -> bool:
     return not (values.is_floating_point() or values.is_complex() or values.dtype == torch.bool)
 
 
+def check_logits(logits: Tensor, name: str) -> None:
+    """Refuse rows that stand for no distribution. A single -inf is a class that is ruled out."""
+    faulty = ~logits.amax(-1).isfinite()
+    if faulty.any():
+        raise ValueError(f"{name} hold NaN, +inf or only -inf in row {faulty.reshape(-1).nonzero()[0].item()}")
+
+
+def check_positions(logits: Tensor) -> None:
+    """Apply `check_logits` to each position of [batch, arity, classes] logits."""
+    if not logits.amax(2).isfinite().all():
+        for position, own in enumerate(logits.unbind(1)):
+            check_logits(own, f"the logits at position {position}")
+
+
 def check_targets(targets: Tensor, batch: int, outputs: int) -> Tensor:
     """Return [batch] integer targets or [batch, outputs] evidence, or raise with the sample at fault."""
     if not isinstance(targets, Tensor):
@@ -186,6 +220,8 @@ def log_one_hot(places: Tensor, width: int, like: Tensor) -> Tensor:
 
 
 def _expected(classes: Sequence[int]) -> str:
+    if set(classes) == {2}:
+        return f"[batch, {len(classes)}, 2], or [batch, {len(classes)}] with one for each bit"
     if len(set(classes)) == 1:
         return f"[batch, {len(classes)}, {classes[0]}]"
     return f"a sequence of [batch, classes] tensors with {list(classes)} classes"

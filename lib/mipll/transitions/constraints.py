@@ -1,14 +1,16 @@
 """The compiler from constraints to a diagram, which reads the positions in an order that keeps it narrow."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise, starmap
 from numbers import Integral
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import depth_first_order, reverse_cuthill_mckee
 
 from mipll.transitions.compile import TooLargeError, compile_function, progress
 from mipll.transitions.diagram import UNDEFINED, Diagram, Layer, reduce, unique_rows
@@ -16,13 +18,16 @@ from mipll.transitions.diagram import UNDEFINED, Diagram, Layer, reduce, unique_
 MAX_EDGES = 4_000_000
 MAX_CELLS = 200_000_000  # edges, times the constraints that are open there
 _GREEDY_WORK = 300_000_000
+_LONG_TALLY = 9  # positions
+
+Literals = frozenset[tuple[int, int]]
+"""The (position, class) pairs of a clause over bits, of which at least one must hold."""
 
 
 @runtime_checkable
 class Compiled(Protocol):
-    """A rule that is already a diagram: a `Transition`."""
+    """A rule that is a `Transition`. Its `diagram` is left out here, since a reordered σ builds it when asked."""
 
-    diagram: Diagram
     values: tuple[Any, ...]
     classes: tuple[int, ...]
 
@@ -31,15 +36,21 @@ class Constraint(NamedTuple):
     """Its positions, and a function from an order of them to layers that end in state 0 where it holds.
 
     A clause also lists its (position, class) `literals`. Its state is 1 once one of them is met, and 0 until then.
+    A *tally* is a long rule with few states, whatever the order of its positions, and has their number in `tally`.
     """
 
     positions: tuple[int, ...]
     layers: Callable[[tuple[int, ...]], Sequence[Layer]]
-    literals: frozenset[tuple[int, int]] = frozenset()
+    literals: Literals = frozenset()
+    tally: int = 0
 
 
-def as_constraint(item: Any, number: int, classes: Sequence[int]) -> Constraint:
-    """Check one of a user's (positions, rule) pairs."""
+def as_clause(literals: Literals) -> Constraint:
+    return Constraint(tuple(sorted(position for position, _ in literals)), partial(_clause_layers, literals), literals)
+
+
+def as_constraints(item: Any, number: int, classes: Sequence[int]) -> list[Constraint]:
+    """Check one of a user's (positions, rule) pairs. A rule that lists its `clauses` gives a constraint for each."""
     try:
         given, rule = item
         positions = tuple(given.tolist() if hasattr(given, "tolist") else given)
@@ -53,7 +64,16 @@ def as_constraint(item: Any, number: int, classes: Sequence[int]) -> Constraint:
         raise ValueError(f"the rule of constraint {number} must be a predicate or a Transition, not {rule!r}")
     if isinstance(rule, Compiled) and (rule.classes != own or not set(rule.values) <= {False, True}):
         raise ValueError(f"the rule of constraint {number} must map classes {list(own)} to True or False: {rule!r}")
-    return Constraint(positions, partial(_layers_of, rule, positions, own, number))
+    if not isinstance(rule, Compiled):
+        return [Constraint(positions, partial(_layers_of_predicate, rule, positions, own, number))]
+    if hasattr(rule, "clauses"):
+        return [as_clause(frozenset((positions[at], label) for at, label in clause)) for clause in rule.clauses]
+    layers = _where_true(cast(Any, rule).diagram, rule.values, number)
+    if not _is_symmetric(layers):
+        name = f"the rule of constraint {number}"
+        return [Constraint(positions, lambda order: sorted_layers(layers, [*map(order.index, positions)], name))]
+    states = max(map(len, layers))
+    return [Constraint(positions, lambda _: layers, tally=states if len(positions) >= max(states, _LONG_TALLY) else 0)]
 
 
 def compile_constraints(
@@ -145,18 +165,43 @@ def _projected(layers: Sequence[Layer], is_shown: np.ndarray) -> Sequence[Layer]
 
 def choose_order(constraints: Sequence[Constraint], classes: Sequence[int]) -> list[int]:
     """Return the positions as they are, unless another order promises a diagram that is several times smaller."""
-    members = [(number, at) for number, constraint in enumerate(constraints) for at in constraint.positions]
-    orders = [np.arange(len(classes))]
-    if members and sum(len(constraint.positions) ** 2 for constraint in constraints) <= MAX_EDGES:
-        table = sparse.csr_array((np.ones(len(members)), np.array(members).T), (len(constraints), len(classes)))
-        neighbours = sparse.csr_array((table.T @ table) > 0, dtype=np.float32)
-        neighbours = sparse.csr_array(neighbours - sparse.diags_array(neighbours.diagonal()))
-        orders.append(reverse_cuthill_mckee(neighbours, symmetric_mode=True))
-        if len(classes) * (neighbours.nnz + 10 * len(classes)) <= _GREEDY_WORK:
-            orders.append(_greedy_order(neighbours))
+    orders = [np.arange(len(classes)), *_narrow_orders(constraints, len(classes))]
+    if any(constraint.tally for constraint in constraints):  # It joins all its positions, and so hides the others.
+        orders += _narrow_orders([constraint for constraint in constraints if not constraint.tally], len(classes))
     sizes = [_log_size(order, constraints, classes) for order in orders]
     sizes[0] -= math.log(4)
     return orders[np.argmin(sizes)].tolist()
+
+
+def _narrow_orders(constraints: Sequence[Constraint], arity: int) -> list[np.ndarray]:
+    """Return orders that keep the positions of each constraint close together."""
+    members = [(number, at) for number, constraint in enumerate(constraints) for at in constraint.positions]
+    if not members or sum(len(constraint.positions) ** 2 for constraint in constraints) > MAX_EDGES:
+        return []
+    table = sparse.csr_array((np.ones(len(members)), np.array(members).T), (len(constraints), arity))
+    neighbours = sparse.csr_array((table.T @ table) > 0, dtype=np.float32)
+    neighbours = sparse.csr_array(neighbours - sparse.diags_array(neighbours.diagonal()))
+    orders = [reverse_cuthill_mckee(neighbours, symmetric_mode=True)]
+    if arity * (neighbours.nnz + 10 * arity) <= _GREEDY_WORK:
+        orders.append(_greedy_order(neighbours))
+    return [*orders, _depth_first_order(neighbours)]
+
+
+def _depth_first_order(neighbours: Any) -> np.ndarray:
+    """Walk a spanning tree, taking each node's largest subtree last. In a tree, at most log2(M) labels then wait."""
+    root = neighbours.shape[0]  # an extra node that leads to all, so that one walk covers every component
+    graph = sparse.vstack([neighbours, np.ones((1, root))], format="csr")
+    graph.resize(root + 1, root + 1)
+    visited, parents = depth_first_order(graph, root)
+    sizes, children = np.ones(root + 1), defaultdict(list)
+    for node in visited[:0:-1].tolist():
+        sizes[parents[node]] += sizes[node]
+        children[parents[node]].append(node)
+    order, waiting = [], [root]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += sorted(children[order[-1]], key=sizes.__getitem__, reverse=True)
+    return np.array(order[1:])
 
 
 def _greedy_order(neighbours: Any) -> np.ndarray:
@@ -173,34 +218,55 @@ def _greedy_order(neighbours: Any) -> np.ndarray:
 
 
 def _log_size(order: np.ndarray, constraints: Sequence[Constraint], classes: Sequence[int]) -> float:
-    """Bound the log of the number of states, by the labels that each layer could have to remember."""
+    """Bound the log of the number of states, by the labels and tallies that each layer could have to remember."""
     ranks = np.argsort(order)
-    until = ranks.copy()
-    for positions in (list(constraint.positions) for constraint in constraints):
-        until[positions] = np.maximum(until[positions], ranks[positions].max())
-    changes = np.bincount(ranks, np.log(classes)) - np.bincount(until, np.log(classes), len(ranks))
-    return np.logaddexp.reduce(changes.cumsum())
+    until, changes = ranks.copy(), np.bincount(ranks, np.log(classes))
+    for constraint in constraints:
+        own = ranks[positions := list(constraint.positions)]
+        if constraint.tally:
+            changes[[own.min(), own.max()]] += np.log(constraint.tally) * np.array([1, -1])
+        else:
+            until[positions] = np.maximum(until[positions], own.max())
+    return np.logaddexp.reduce((changes - np.bincount(until, np.log(classes), len(ranks))).cumsum())
 
 
-def _layers_of(
+def _layers_of_predicate(
     rule: Any, positions: tuple[int, ...], classes: tuple[int, ...], number: int, order: tuple[int, ...]
 ) -> Sequence[Layer]:
-    if isinstance(rule, Compiled):
-        diagram, values, reads = rule.diagram, rule.values, [order.index(at) for at in positions]
-    else:
-        places, reads = [order.index(at) for at in positions], list(range(len(order)))
-        try:
-            diagram, values = compile_function(
-                lambda *labels: bool(rule(*[labels[place] for place in places])),
-                [classes[positions.index(at)] for at in order],
-            )
-        except ValueError as error:
-            raise type(error)(f"constraint {number}, reading the positions {order}: {error}") from error
+    places = [order.index(at) for at in positions]
+    try:
+        diagram, values = compile_function(
+            lambda *labels: bool(rule(*[labels[place] for place in places])),
+            [classes[positions.index(at)] for at in order],
+        )
+    except ValueError as error:
+        raise type(error)(f"constraint {number}, reading the positions {order}: {error}") from error
+    return _where_true(diagram, values, number)
+
+
+def _where_true(diagram: Diagram, values: Sequence[Any], number: int) -> Sequence[Layer]:
     if True not in values:
         raise ValueError(f"no label vector satisfies constraint {number}")
     holds = np.array([0 if value else UNDEFINED for value in (*values, False)], np.int32)
-    layers = reduce([*diagram.layers[:-1], holds[diagram.layers[-1]]], 1).layers
-    return sorted_layers(layers, reads, f"the rule of constraint {number}")
+    return reduce([*diagram.layers[:-1], holds[diagram.layers[-1]]], 1).layers
+
+
+def _clause_layers(literals: Literals, order: tuple[int, ...]) -> list[Layer]:
+    """State 1 has met a true literal, and state 0 has not."""
+    layers = [np.array([[0, 1] if (position, 1) in literals else [1, 0], [1, 1]], np.int32) for position in order]
+    return [*layers[:-1], np.where(layers[-1], np.int32(0), np.int32(UNDEFINED))]
+
+
+def _is_symmetric(layers: Sequence[Layer]) -> bool:
+    """Say whether reduced layers accept the same vectors in any order: no swap of neighbours changes a state."""
+    if sum(first.size * second.shape[1] for first, second in pairwise(layers)) > 5 * MAX_EDGES:
+        return False
+    return all(np.array_equal(both, both.swapaxes(1, 2)) for both in starmap(_two_steps, pairwise(layers)))
+
+
+def _two_steps(first: Layer, second: Layer) -> Layer:
+    """Return the state after two labels, as [states, first's classes, second's classes]."""
+    return np.pad(second, ((0, 1), (0, 0)), constant_values=UNDEFINED)[first]
 
 
 def sorted_layers(given: Sequence[Layer], order: Sequence[int], name: str) -> list[Layer]:
@@ -212,7 +278,7 @@ def sorted_layers(given: Sequence[Layer], order: Sequence[int], name: str) -> li
                 break
             if (work := work + layers[at - 1].size * layers[at].shape[1] + 200) > 5 * MAX_EDGES:
                 raise TooLargeError(f"the diagram of {name} is too large in the order of positions that this needs")
-            both = np.pad(layers[at], ((0, 1), (0, 0)), constant_values=UNDEFINED)[layers[at - 1]].swapaxes(1, 2)
+            both = _two_steps(layers[at - 1], layers[at]).swapaxes(1, 2)
             alive = (both != UNDEFINED).any(2)
             layers[at - 1] = np.full(alive.shape, UNDEFINED, np.int32)
             layers[at], layers[at - 1][alive] = unique_rows(both[alive])

@@ -1,13 +1,10 @@
 """Clauses in the DIMACS CNF format, as constraints."""
 
 import re
-from functools import partial
-
-import numpy as np
 
 from mipll.transitions.compile import TooLargeError
-from mipll.transitions.constraints import Constraint, compile_constraints
-from mipll.transitions.diagram import UNDEFINED, Diagram, Layer
+from mipll.transitions.constraints import Constraint, as_clause, compile_constraints
+from mipll.transitions.diagram import Diagram
 
 MAX_VARIABLES = 10_000
 
@@ -52,11 +49,4 @@ def _shown(text: str, variables: int) -> list[int] | None:
 
 
 def _as_constraint(clause: set[int]) -> Constraint:
-    literals = frozenset((abs(literal) - 1, int(literal > 0)) for literal in clause)
-    return Constraint(tuple(sorted(position for position, _ in literals)), partial(_layers, clause), literals)
-
-
-def _layers(clause: set[int], order: tuple[int, ...]) -> list[Layer]:
-    """State 1 has met a true literal, and state 0 has not."""
-    layers = [np.array([[0, 1] if position + 1 in clause else [1, 0], [1, 1]], np.int32) for position in order]
-    return [*layers[:-1], np.where(layers[-1], np.int32(0), np.int32(UNDEFINED))]
+    return as_clause(frozenset((abs(literal) - 1, int(literal > 0)) for literal in clause))

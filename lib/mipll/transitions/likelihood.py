@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mipll.transitions import sweep, trees
+from mipll.transitions import proofs, sweep, trees
 from mipll.transitions.batches import batch_last, pad, to_final, unpad, widened
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.semirings import LOG
@@ -14,6 +14,7 @@ from mipll.transitions.semirings import LOG
 _TREE_FROM = 4  # positions; below it the general sweep is as fast
 _DENSE_LAYERS, _DENSE_EDGES = 32, range(1_000, 1_000_000)  # more layers could underflow, and more edges fill the memory
 _HOST_FROM, _HOST_EDGES = 32, 50_000  # layers; and a layer's edges over the whole batch
+_DECODED_EDGES = 2**24  # over the samples of one sweep, which keeps a value for every state
 _NO_TARGETS, _NO_EVIDENCE = np.empty(0, np.int64), np.empty((0, 0))
 
 
@@ -41,6 +42,12 @@ class PosedBatch(NamedTuple):
             again = PosedBatch(self.diagram, self.scores[rows], self.targets[rows])
             value[rows], gradient[rows] = again._in_log_space(as_loss)
         return value, gradient
+
+    def best_labels(self) -> Tensor:
+        """Return each sample's best proof, as [batch, layers], with -1 where there is none."""
+        step = max(1, _DECODED_EDGES // self.diagram.edges)
+        parts = zip(self.scores.split(step), self.targets.split(step), strict=True)
+        return torch.cat([proofs.best(*PosedBatch(self.diagram, *part).for_sweep(), 1).labels[:, 0] for part in parts])
 
     def log_distribution(self, weights: Tensor) -> Tensor:
         """Return the log-weight of every output, as [batch, outputs], for log-weights shaped like the scores."""

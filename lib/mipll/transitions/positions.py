@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import Transition
-from mipll.transitions.batches import Scores, to_weights
+from mipll.transitions.batches import Scores, check_positions, to_weights, unstack_probabilities
 from mipll.validation import as_ratios
 
 
@@ -48,23 +48,14 @@ def log_probabilities_by_position(logits: Scores, sigma: Transition) -> list[Ten
     weights = to_weights(logits, sigma.classes).detach()
     if not weights.shape[2]:
         raise ValueError("logits must hold at least one sample")
-    if not weights.amax(1).isfinite().all():
-        for position, weight in enumerate(weights):
-            check_logits(weight.T, f"the logits at position {position}")
+    check_positions(weights.permute(2, 0, 1))
     return [weight[:count].T for weight, count in zip(weights.log_softmax(1), sigma.classes, strict=True)]
 
 
-def check_logits(logits: Tensor, name: str) -> None:
-    """Refuse rows that stand for no distribution. A single -inf is a class that is ruled out."""
-    faulty = ~logits.amax(-1).isfinite()
-    if faulty.any():
-        raise ValueError(f"{name} hold NaN, +inf or only -inf in row {faulty.reshape(-1).nonzero()[0].item()}")
-
-
 def laid_out_like(positions: Sequence[Tensor], like: Scores) -> Any:
-    """Return per-position tensors with the layout, type and device of the scores that they came from."""
+    """Return per-position probabilities with the layout, type and device of the scores that they came from."""
     if isinstance(like, Tensor):
-        return torch.stack(list(positions), dim=1).to(like)
+        return unstack_probabilities(torch.stack(list(positions), dim=1), like).to(like)
     return [values.to(scores) for values, scores in zip(positions, like, strict=True)]
 
 

@@ -15,6 +15,7 @@ from mipll.transitions.batches import (
     as_known,
     as_labels,
     as_list,
+    check_positions,
     check_targets,
     dtype_of,
     is_readable,
@@ -23,6 +24,8 @@ from mipll.transitions.batches import (
     to_weights,
     unpad,
     unstack,
+    unstack_probabilities,
+    with_complements,
 )
 from mipll.transitions.compile import check_labels, compile_fold, compile_function, compile_table
 from mipll.transitions.derivatives import differentiable_posterior, evaluate, posterior
@@ -46,6 +49,8 @@ class Transition:
     Methods take scores as [batch, arity, classes], or as one [batch, classes] tensor per position. In place of [batch]
     targets they also take *evidence*: a [batch, len(values)] float tensor of P(observation | σ = value), which
     `observe` makes. Their `labels` are those that are known: [batch, arity], with -1 where a label is hidden.
+
+    Where every position is a bit, scores may also be [batch, arity]: the logit of each bit's sigmoid.
 
     Attributes:
         classes: The number of classes at each position.
@@ -151,12 +156,12 @@ class Transition:
         >>> Transition.from_constraints([((0, 1), int.__lt__), ((1, 2), int.__lt__)], [4] * 3).counts()[True]
         4
         """
-        from mipll.transitions.constraints import as_constraint, compile_constraints
+        from mipll.transitions.constraints import as_constraints, compile_constraints
 
         counts = _as_classes(classes)
         if not isinstance(constraints, Iterable):
             raise ValueError(f"constraints must be a list of pairs (positions, rule), not {constraints!r}")
-        checked = [as_constraint(item, number, counts) for number, item in enumerate(constraints)]
+        checked = [part for number, item in enumerate(constraints) for part in as_constraints(item, number, counts)]
         return _in_order(*compile_constraints(checked, counts), classifiers)
 
     @staticmethod
@@ -253,8 +258,11 @@ class Transition:
         return proofs.enumerate_all(self.diagram, int(self.indices(self.encode([value]))))
 
     def distribution(self, probabilities: Scores) -> Tensor:
-        """Return P(σ(y) = s) for every s, as [batch, len(values)]. It is differentiable any number of times."""
-        weights = unpad(to_weights(probabilities, self.classes), self.diagram)
+        """Return P(σ(y) = s) for every s, as [batch, len(values)]. It is differentiable any number of times.
+
+        Bits may be given as [batch, arity] probabilities of 1.
+        """
+        weights = unpad(to_weights(with_complements(probabilities, self.classes), self.classes), self.diagram)
         return sweep.forward(self.diagram, weights, REAL).T.to(dtype_of(probabilities))
 
     def log_probability(self, log_probabilities: Scores, targets: Tensor, *, labels: Any = None) -> Tensor:
@@ -264,6 +272,7 @@ class Transition:
     def posterior(self, log_probabilities: Scores, targets: Tensor, *, labels: Any = None) -> Any:
         """Return P(y_i | σ(y) = s), laid out like the scores. It is all 0 for a target of probability 0.
 
+        For [batch, arity] logits of bits it is each bit's probability of 1.
         It has a gradient in the scores, so detach it to use it as a fixed target.
         """
         posed = self.pose(self.restrict(log_probabilities, targets, labels), targets)
@@ -273,7 +282,7 @@ class Transition:
             lambda scores: evaluate(posed._replace(scores=scores), as_loss=False),
             posed.scores,
         )
-        return unstack(self._by_position(marginals, 1), log_probabilities)
+        return unstack_probabilities(self._by_position(marginals, 1), log_probabilities)
 
     def best_proofs(self, log_probabilities: Scores, targets: Tensor, k: int = 1, *, labels: Any = None) -> Proofs:
         """Return the `labels` [batch, k, arity] and `log_probabilities` [batch, k] of each target's k best proofs.
@@ -285,6 +294,21 @@ class Transition:
         found = torch.constant_pad_nd(found, (0, 0, 0, k - scores.shape[1]), UNDEFINED)
         scores = torch.constant_pad_nd(scores, (0, k - scores.shape[1]), -torch.inf)
         return Proofs(self._by_position(found, 2), scores.to(dtype_of(log_probabilities)))
+
+    @torch.no_grad()
+    def decode_labels(self, logits: Scores, targets: Tensor, *, labels: Any = None) -> Tensor:
+        """Return the likeliest label vector that gives each target, as [batch, arity].
+
+        With evidence, a vector's probability is multiplied by the likelihood of its result. A target that logits of
+        -inf rule out gets labels of -1.
+
+        >>> sigma = Transition.from_function(lambda cat, animal: cat <= animal, [2, 2])
+        >>> sigma.decode_labels(torch.tensor([[0.8, 0.3], [0.6, 0.3]]).logit(), sigma.encode([True, True]))
+        tensor([[1, 1],
+                [0, 0]])
+        """
+        check_positions(stack(logits, self.classes))
+        return self._by_position(self.pose(self.restrict(logits, targets, labels), targets).best_labels(), 1)
 
     def sample(
         self,
@@ -326,7 +350,7 @@ class Transition:
         return by_layer
 
 
-class _Reordered(Transition):
+class Reordered(Transition):
     """`inner` with its position i at `order[i]`. Its proofs are listed in the lexicographic order of `inner`."""
 
     def __init__(self, inner: Transition, order: list[int], classifiers: tuple[int, ...]) -> None:
@@ -359,7 +383,7 @@ class _Reordered(Transition):
         return (tuple(labels[rank] for rank in self._ranks) for labels in self._inner.proofs(value))
 
     def distribution(self, probabilities: Scores) -> Tensor:
-        return self._inner.distribution(self._by_layer(probabilities))
+        return self._inner.distribution(self._by_layer(with_complements(probabilities, self.classes)))
 
     def pose(self, scores: Scores, targets: Tensor) -> PosedBatch:
         return self._inner.pose(self._by_layer(scores), targets)
@@ -381,13 +405,18 @@ class _Reordered(Transition):
         return self._tables[device]
 
 
+def truth_values(diagram: Diagram) -> tuple[bool, ...]:
+    """Return the results of a diagram of constraints. False is none of them if the constraints always hold."""
+    return (False, True)[-diagram.outputs :]
+
+
 def _in_order(diagram: Diagram, order: list[int], classifiers: Sequence[int] | None) -> Transition:
     """Return the σ of constraints whose diagram reads the positions in this order."""
-    values = (False, True)[-diagram.outputs :]
+    values = truth_values(diagram)
     if order == sorted(order):
         return Transition(diagram, values, classifiers)
     classes = tuple(diagram.layers[rank].shape[1] for rank in np.argsort(order))
-    return _Reordered(Transition(diagram, values), order, as_classifiers(classifiers, classes))
+    return Reordered(Transition(diagram, values), order, as_classifiers(classifiers, classes))
 
 
 def _named_in_order(sigma: Transition) -> Transition:

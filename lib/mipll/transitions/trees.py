@@ -50,6 +50,23 @@ class Tree(NamedTuple):
         return levels
 
 
+def best_summands(weights: Tensor, final: Tensor) -> Tensor:
+    """Return the best labels for one sum's [positions, classes] log-weights, given each result's final log-weight.
+
+    This is the tree of `SUM` with maxima in place of sums. On the way down, each node splits its result best.
+    """
+    levels = SUM._replace(up=_best_sum_up)._levels(weights[None])
+    results = (fit(_best_sum_up(*levels[-1].unbind(2))[0], len(final)) + final).argmax(1)
+    for pairs in reversed(levels):
+        left, right = pairs[0].unbind(1)
+        results = results[: len(left)]
+        rests = results[:, None] - torch.arange(left.shape[1])
+        inside = rests.clamp(0, right.shape[1] - 1)
+        firsts = (left + right.gather(1, inside)).masked_fill(inside != rests, LOG.zero).argmax(1)
+        results = torch.stack([firsts, results - firsts], 1).flatten()
+    return results[: len(weights)]
+
+
 def fit(weights: Tensor, width: int) -> Tensor:
     """Crop the last axis of log-weights, or extend it with log 0."""
     return torch.constant_pad_nd(weights, (0, width - weights.shape[-1]), LOG.zero)
@@ -92,6 +109,14 @@ def _has_triton() -> bool:
 
 def _sum_up(left: Tensor, right: Tensor) -> Tensor:
     return _correlate(torch.constant_pad_nd(left, (left.shape[-1] - 1,) * 2, LOG.zero), right.flip(-1))
+
+
+def _best_sum_up(left: Tensor, right: Tensor) -> Tensor:
+    width = left.shape[-1]
+    best = left.new_full((*left.shape[:-1], 2 * width - 1), LOG.zero)
+    for result in (right > LOG.zero).flatten(0, -2).any(0).nonzero()[:, 0].tolist():
+        best[..., result : result + width].clamp_(min=left + right[..., result, None])
+    return best
 
 
 def _sum_down(parent: Tensor, sibling: Tensor) -> Tensor:

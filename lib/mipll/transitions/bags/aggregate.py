@@ -13,8 +13,9 @@ from mipll.transitions.bags.numbers import Max, Sum
 from mipll.transitions.bags.rule import BagRule
 from mipll.transitions.bags.shares import Shares
 from mipll.transitions.bags.tallies import ClassByClass, Histogram, Present
-from mipll.transitions.batches import as_integers, dtype_of, is_readable, ruled_out, widened
+from mipll.transitions.batches import as_integers, check_logits, dtype_of, is_readable, ruled_out, widened
 from mipll.transitions.derivatives import differentiable_posterior
+from mipll.transitions.diagram import UNDEFINED
 from mipll.transitions.likelihood import not_below_zero
 from mipll.transitions.ragged import sizes_of
 from mipll.transitions.transition import Transition
@@ -148,6 +149,32 @@ class Aggregate:
 
         return differentiable_posterior(solve, log_probability, scores)
 
+    @torch.no_grad()
+    def decode_labels(self, logits: Tensor, bags: Any, results: Any, *, labels: Any = None) -> Tensor:
+        """Return the likeliest labels that give each bag's result, as [rows].
+
+        Where an observation allows several results, the labels' probability is multiplied by their result's likelihood.
+        The answer is exact even for an `approximate` rule. A bag that logits of -inf rule out gets labels of -1.
+
+        >>> chances = torch.tensor([0.6, 0.1, 0.4, 0.3])
+        >>> Aggregate.count().decode_labels(torch.stack([1 - chances, chances], 1).log(), [0, 0, 0, 0], [2])
+        tensor([1, 0, 1, 0])
+        """
+        scores, numbers = self._checked(logits, bags, results)
+        if not len(results) and not len(scores):
+            return numbers.to(scores.device)
+        check_logits(scores, "the logits")
+        weights, numbers = scores.detach().cpu().double().log_softmax(1), numbers.cpu()
+        if labels is None:
+            return self.definition.decode_labels(weights, numbers, results).to(scores.device)
+        barred = self._ruled_out(labels, numbers, weights)
+        decoded = self.definition.decode_labels(weights.masked_fill(barred, -math.inf), numbers, results)
+        if (decoded == UNDEFINED).any():
+            even = torch.zeros_like(weights).masked_fill(barred, -math.inf)
+            if len(wrong := numbers[self.definition.decode_labels(even, numbers, results) == UNDEFINED]):
+                raise _contradiction(wrong.min())
+        return decoded.to(scores.device)
+
     def distribution(
         self, probabilities: Any, bags: Any, names: Sequence[Any] | None = None
     ) -> tuple[list, np.ndarray]:
@@ -182,19 +209,23 @@ class Aggregate:
             return scores.sum(1)
         if labels is None:
             return evaluate(scores, bags, results, as_loss, largest)
+        barred = self._ruled_out(labels, bags, scores)
+        weights = widened(scores).log_softmax(1) if as_loss else widened(scores)
+        totals = evaluate(weights.masked_fill(barred, -math.inf), bags, results, False, largest)
+        if is_readable(totals) and totals.isneginf().any():
+            even = torch.zeros_like(weights).masked_fill(barred, -math.inf)
+            if len(wrong := evaluate(even, bags, results, False, largest).isneginf().nonzero()):
+                raise _contradiction(wrong[0])
+        return (not_below_zero(-totals) if as_loss else totals).to(scores.dtype)
+
+    def _ruled_out(self, labels: Any, bags: Tensor, scores: Tensor) -> Tensor:
         known = _per_row(labels, "labels", scores)
         if is_readable(known) and len(wrong := ((known < -1) | (known >= self.classes)).nonzero()):
             raise ValueError(
                 f"row {int(wrong[0])}, in bag {int(bags[wrong[0]])}, has the label {int(known[wrong[0]])}, "
                 f"which is neither a class from 0 to {self.classes - 1} nor -1 for a hidden one"
             )
-        weights, barred = widened(scores).log_softmax(1) if as_loss else widened(scores), ruled_out(known, scores)
-        totals = evaluate(weights.masked_fill(barred, -math.inf), bags, results, False, largest)
-        if is_readable(totals) and totals.isneginf().any():
-            even = torch.zeros_like(weights).masked_fill(barred, -math.inf)
-            if len(wrong := evaluate(even, bags, results, False, largest).isneginf().nonzero()):
-                raise ValueError(f"the known labels of bag {int(wrong[0])} contradict its result")
-        return (not_below_zero(-totals) if as_loss else totals).to(scores.dtype)
+        return ruled_out(known, scores)
 
     def _as_arrays(self, probabilities: Any, bags: Any, names: Sequence[Any] | None) -> tuple[Any, Any, Sequence[Any]]:
         given = torch.as_tensor(probabilities, dtype=torch.float64).detach().cpu()
@@ -213,6 +244,10 @@ class Aggregate:
             raise ValueError(f"results must be a list with one observation per bag, not {results!r}")
         dtype = dtype_of(scores)
         return scores if scores.dtype == dtype else scores.to(dtype), _per_row(bags, "bags", scores)
+
+
+def _contradiction(bag: Tensor) -> ValueError:
+    return ValueError(f"the known labels of bag {int(bag)} contradict its result")
 
 
 def _per_row(values: Any, name: str, scores: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from scipy.special import gammaln
 from torch import Tensor
 
+from mipll.transitions.bags.decoding import best_with_maximum, best_with_sum
 from mipll.transitions.bags.rule import MAX_CELLS, BagRule, IndependentRows, chance_of_any, over_allowed_results
 from mipll.transitions.batches import as_evidence, is_readable
 from mipll.transitions.compile import TooLargeError
@@ -47,6 +48,15 @@ class _Number(BagRule):
             posed = posed._replace(targets=posed.targets.to(scores.device), bags=bags.to(scores.device))
         return evaluate(posed, as_loss=as_loss)
 
+    def decode_labels(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
+        if isinstance(results, Tensor) and results.ndim == 2:
+            evidence = self._targets(bags, results).cpu()
+            sizes = PosedBags(self.name, weights, evidence, bags).checked_sizes().tolist()
+            results = [
+                dict(enumerate(row[: self._width(size)].tolist())) for row, size in zip(evidence, sizes, strict=True)
+            ]
+        return super().decode_labels(weights, bags, results)
+
     def is_traceable(self, results: Any) -> bool:
         if isinstance(results, Tensor):
             return results.ndim == 2 or not results.is_floating_point()
@@ -75,6 +85,7 @@ class _Number(BagRule):
 
 class Sum(_Number):
     is_amount = True
+    best_labels = staticmethod(best_with_sum)
 
     def __init__(self, classes: int) -> None:
         super().__init__("sum", classes, partial(Transition.from_fold, operator.add, 0))
@@ -99,6 +110,8 @@ class Sum(_Number):
 
 
 class Max(_Number):
+    best_labels = staticmethod(best_with_maximum)
+
     def __init__(self, classes: int) -> None:
         super().__init__("max", classes, partial(Transition.from_fold, max, 0))
 

@@ -1,5 +1,6 @@
 """What every rule for bags must answer, with the answers that hold for any function of a bag's labels."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mipll.transitions.bags.decoding import BestLabels, decode_bag
 from mipll.transitions.batches import as_list
 from mipll.transitions.compile import MAX_EDGES, TooLargeError, check_labels
 from mipll.transitions.derivatives import evaluate
@@ -16,6 +18,7 @@ from mipll.transitions.transition import Transition
 from mipll.validation import as_count
 
 MAX_CELLS = 100_000_000  # in a table of bags by results
+_SMALL_EDGES = 1_000
 
 
 class BagRule:
@@ -25,10 +28,12 @@ class BagRule:
         name: What kind of rule it is.
         exact: Whether its likelihood is.
         is_amount: Whether every row adds to the result, as in a count.
+        best_labels: For a rule of the classes' counts, decodes a bag whose diagram would be large.
     """
 
     exact = True
     is_amount = False
+    best_labels: BestLabels | None = None
 
     def __init__(self, name: str, classes: int, compile_at: Callable[[list[int]], Transition]) -> None:
         self.name, self.classes, self._compile_at = name, as_count(classes, "classes"), compile_at
@@ -81,14 +86,40 @@ class BagRule:
         seen, members = as_list(results, "results"), rows_by_bag(bags, len(results))
         sizes, values = np.array([len(rows) for rows in members]), []
         for size in np.unique(sizes).tolist():
-            sigma, alike = self.at(size), np.flatnonzero(sizes == size)
-            weights = [sigma._results.reader.read(seen[bag], f"bag {bag}, of {size} rows") for bag in alike]
+            alike = np.flatnonzero(sizes == size)
             rows = torch.from_numpy(np.stack([members[bag] for bag in alike])).to(scores.device)
-            values.append(evaluate(sigma.pose(scores[rows], to_evidence(weights, len(sigma.values))), as_loss=as_loss))
+            values.append(
+                evaluate(self.at(size).pose(scores[rows], self._evidence(size, seen, alike)), as_loss=as_loss)
+            )
         return torch.cat(values)[torch.from_numpy(sizes.argsort(kind="stable").argsort()).to(scores.device)]
 
     def posterior(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
         return self._with_gradient(weights, bags, results)[1]
+
+    def decode_labels(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
+        """Return each row's label in its bag's likeliest vector, or -1 if none is possible. Weights are on the host."""
+        members = rows_by_bag(bags, len(results))
+        sizes, decoded = np.array([len(rows) for rows in members]), torch.empty(len(weights), dtype=torch.long)
+        seen = as_list(results, "results") if self.best_labels is None else self.read_each(results, sizes.tolist())
+        for size in np.unique(sizes).tolist():
+            alike = np.flatnonzero(sizes == size)
+            rows = torch.from_numpy(np.stack([members[bag] for bag in alike]))
+            if self.best_labels is None or self._has_small_diagram(size):
+                decoded[rows] = self.at(size).pose(weights[rows], self._evidence(size, seen, alike)).best_labels()
+            else:
+                found = [decode_bag(self.best_labels, weights.numpy()[members[bag]], seen[bag]) for bag in alike]
+                decoded[rows] = torch.from_numpy(np.stack(found))
+        return decoded
+
+    def _has_small_diagram(self, size: int) -> bool:
+        """For a rule of the classes' counts, which has at most a state for each histogram."""
+        return size <= _SMALL_EDGES and self.classes * math.comb(size - 1 + self.classes, self.classes) <= _SMALL_EDGES
+
+    def _evidence(self, size: int, seen: list[Any], bags: np.ndarray) -> Tensor:
+        """Return what was seen of some bags of one size, as evidence for that size's σ."""
+        sigma = self.at(size)
+        weights = [sigma._results.reader.read(seen[bag], f"bag {bag}, of {size} rows") for bag in bags]
+        return to_evidence(weights, len(sigma.values))
 
     def _with_gradient(self, weights: Tensor, bags: Tensor, results: Any) -> tuple[Tensor, Tensor]:
         with torch.inference_mode(False), torch.enable_grad():

@@ -57,6 +57,9 @@ class Shares(BagRule):
     def posterior(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
         return self.counts.posterior(weights, bags, self._as_counts(bags, results))
 
+    def decode_labels(self, weights: Tensor, bags: Tensor, results: Any) -> Tensor:
+        return self.counts.decode_labels(weights, bags, self._as_counts(bags, results))
+
     def distribution(
         self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]
     ) -> tuple[list, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mipll.transitions.bags.decoding import best_with_classes, best_with_counts
 from mipll.transitions.bags.numbers import Sum, multinomial
 from mipll.transitions.bags.rule import (
     BagRule,
@@ -95,6 +96,7 @@ class _PosedTowards(NamedTuple):
 
 class Histogram(_Towards):
     is_amount = True
+    best_labels = staticmethod(best_with_counts)
 
     def __init__(self, classes: int) -> None:
         super().__init__("histogram", classes, _compile_histogram)
@@ -191,6 +193,8 @@ class ClassByClass(Histogram):
 
 
 class Present(_Towards):
+    best_labels = staticmethod(best_with_classes)
+
     def __init__(self, classes: int) -> None:
         super().__init__("present", classes, partial(Transition.from_fold, _with_label, frozenset()))
 
