@@ -436,6 +436,13 @@ kinship:
   settings: {epochs: 4, batch_size: 32, learning_rate: 0.004, decay: 0.5}
   vary: {system: [datalog, chain, story], seed: [0, 1, 2]}
 
+# Each side of the `taxonomy` grid takes the settings with the best F1 here, after a threshold.
+taxonomy_trials:
+  experiment: taxonomy
+  tier: full
+  settings: {labelled: 300, epochs: 4, decay: 0.5, split: validation, seed: 100}
+  vary: {learning_rate: [0.001, 0.003, 0.01], weight: [0, 0.01, 0.1, 1]}
+
 scale_ceiling:
   experiment: scale
   tier: full
