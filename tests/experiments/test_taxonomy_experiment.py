@@ -9,7 +9,7 @@ from mipll.experiments import taxonomy
 
 IS_A = (("cat", "pet"), ("dog", "pet"), ("pet", "animal"), ("pet", "pet"), ("oak", "tree"))
 ONTOLOGY = Ontology(Words(("cat", "dog", "pet", "sky")), Words(()), Words(()), IS_A, ())
-SETTINGS = taxonomy.Settings(seed=0, labelled=40, weight=0.1, epochs=30, learning_rate=0.1)
+SETTINGS = taxonomy.Settings(seed=0, labelled=40, weight=0.1, epochs=30, learning_rate=0.01, dropout=0)
 
 
 @pytest.fixture

@@ -35,16 +35,20 @@ class Settings(Schedule):
         labelled: How many of those objects have their labels. Every step draws a batch of them too.
         weight: Of the semantic loss on the other batch, whose labels are hidden. At 0, training has no rules.
         split: What to measure on: test, a third of the photos that the seed picks; or validation, which none tests on.
+        width: Of the network's one hidden layer.
     """
 
     seed: int
     labelled: int
     weight: float
     split: str = "test"
+    width: int = 256
+    dropout: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
         as_count(self.labelled, "labelled")
+        as_count(self.width, "width")
         check_choice(self.split, ("validation", "test"), "split")
         if not 0 <= self.weight < math.inf:
             raise ValueError(f"weight must be finite and at least 0, not {self.weight}")
@@ -66,11 +70,12 @@ class FewLabels(Objective):
 
     replayable = False
 
-    def __init__(self, features: Tensor, labels: Tensor, rules: Transition, weight: float) -> None:
-        self.features, self.labels, self.rules, self.weight = features, labels.float(), rules, weight
+    def __init__(self, features: Tensor, labels: Tensor, rules: Transition, settings: Settings) -> None:
+        self.features, self.labels, self.rules, self.weight = features, labels.float(), rules, settings.weight
+        self._generator = torch.Generator().manual_seed(settings.seed)  # so that every weight sees the same batches
 
     def __call__(self, model: nn.Module, batch: Batch) -> Tensor:
-        rows = torch.randint(len(self.labels), (len(batch.targets),))
+        rows = torch.randint(len(self.labels), (len(batch.targets),), generator=self._generator)
         bits = nn.functional.binary_cross_entropy_with_logits(
             model(self.features[rows]), self.labels[rows], reduction="none"
         )
@@ -95,10 +100,11 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     labelled = labelled[: settings.labelled]
 
     torch.manual_seed(settings.seed)  # Loading the backbone may have drawn random numbers.
-    model = nn.Linear(features.shape[1], objects.rules.arity)
-    nn.init.constant_(model.bias, -math.log(objects.rules.arity))  # Few labels are on.
+    last = nn.Linear(settings.width, objects.rules.arity)
+    model = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(features.shape[1], settings.width), nn.ReLU(), last)
+    nn.init.constant_(last.bias, -math.log(objects.rules.arity))  # Few labels are on.
     samples = WeakSamples(features, training[:, None], objects.rules.encode([True] * len(training)))
-    objective = FewLabels(features[labelled], objects.labels[labelled], objects.rules, settings.weight)
+    objective = FewLabels(features[labelled], objects.labels[labelled], objects.rules, settings)
     train(model, samples, objective, settings, seed=settings.seed, device="cpu")
 
     logits = model(features[measured]).detach()
