@@ -436,12 +436,19 @@ kinship:
   settings: {epochs: 4, batch_size: 32, learning_rate: 0.004, decay: 0.5}
   vary: {system: [datalog, chain, story], seed: [0, 1, 2]}
 
-# Each side of the `taxonomy` grid takes the settings with the best F1 here, after a threshold.
+# The best F1 here, after a threshold, is at a learning rate of 0.01 with and without rules, and with them at a weight of 0.01.
 taxonomy_trials:
   experiment: taxonomy
   tier: full
   settings: {labelled: 300, epochs: 4, decay: 0.5, split: validation, seed: 100}
   vary: {learning_rate: [0.001, 0.003, 0.01], weight: [0, 0.01, 0.1, 1]}
+
+# A weight of 1 shows what a strong semantic loss does. A seed tests on one third of the photos, so seeds come in threes.
+taxonomy:
+  experiment: taxonomy
+  tier: full
+  settings: {epochs: 4, decay: 0.5, learning_rate: 0.01}
+  vary: {labelled: [100, 300, 1000], weight: [0, 0.01, 1], seed: [0, 1, 2, 3, 4, 5]}
 
 scale_ceiling:
   experiment: scale
@@ -585,3 +592,4 @@ notebooks:
   19_asking: {labels: 15}
   20_photographs: {photos: false}
   21_kinship: {test_hops: 8}
+  22_taxonomy: {labelled: 30, weight: 0.1}

@@ -37,6 +37,7 @@ CHANGES = {
     "19_asking": {"labels": 2},
     "20_photographs": {"epochs": 10},
     "21_kinship": {"test_hops": 2},
+    "22_taxonomy": {"labelled": 200},
 }
 
 

@@ -80,5 +80,6 @@ notebooks:
   19_asking: {live: false}
   20_photographs: {live: false}
   21_kinship: {live: false}
+  22_taxonomy: {live: false}
   15_tutorial: {classes: 3, sample_count: 200, epochs: 2, seeds: 2}
   16_explorer: {weights: [5, 5]}
