@@ -436,7 +436,7 @@ kinship:
   settings: {epochs: 4, batch_size: 32, learning_rate: 0.004, decay: 0.5}
   vary: {system: [datalog, chain, story], seed: [0, 1, 2]}
 
-# The best F1 here, after a threshold, is at a learning rate of 0.01 with and without rules, and with them at a weight of 0.01.
+# With and without rules, a learning rate of 0.01 gives the best F1 after a threshold. The best weight above 0 is 0.01.
 taxonomy_trials:
   experiment: taxonomy
   tier: full

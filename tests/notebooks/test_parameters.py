@@ -105,3 +105,12 @@ def test_a_value_with_no_stored_run_says_which_exist_and_how_to_make_it(run):
         ValueError, match=r"no stored run has cell = 'MAX-9, ρ = 15'.*MAX-3, ρ = 15.*python -m mipll.experiments"
     ):
         list(run("12_mitigation", {"live": False, "shown_benchmark": "MAX-9"}))
+
+
+def test_the_taxonomy_takes_the_edge_that_it_invites(run):
+    def edit(source):
+        return source.replace("tasks.taxonomy(edges)", 'tasks.taxonomy([*edges, ("0", "round")])')
+
+    shown = "".join(run("22_taxonomy", {}, edit))
+    assert "vectors of 15 labels" in shown
+    assert "This run" in shown
