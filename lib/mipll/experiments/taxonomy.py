@@ -128,8 +128,8 @@ def rules_of(ontology: Ontology) -> tuple[Taxonomy, Transition]:
     is_used = everything.with_ancestors(ontology.names.classes).any(0).tolist()
     names = [name for name, used in zip(everything.names, is_used, strict=True) if used]
     hierarchy = tasks.taxonomy([edge for edge in ontology.is_a if edge[0] in names], names)
-    leaves = (hierarchy.with_ancestors(names).sum(0) == 1).nonzero()[:, 0]
-    both = [(range(len(names)), hierarchy), (leaves, tasks.at_most(1, len(leaves)))]
+    leaves = (hierarchy.with_ancestors(names).sum(0) == 1).nonzero()[:, 0].tolist()
+    both = [([*range(len(names))], hierarchy), (leaves, tasks.at_most(1, len(leaves)))]
     return hierarchy, Transition.from_constraints(both, hierarchy.classes)
 
 
