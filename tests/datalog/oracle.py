@@ -138,3 +138,9 @@ def by_problog(text):
 
 def possible(answers):
     return {answer: probability for answer, probability in answers.items() if probability > 1e-12}
+
+
+def worlds(choices):
+    """Yield the probability and the true facts of each world of some choices, which map facts to probabilities."""
+    for world in itertools.product(*([*choice.items(), (None, 1 - sum(choice.values()))] for choice in choices)):
+        yield math.prod(p for _, p in world), [fact for fact, _ in world if fact]

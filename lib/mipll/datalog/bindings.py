@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from mipll.datalog.syntax import Atom, Literal, Negation, Operation, Predicate, Variable, variables
+from mipll.datalog.syntax import Aggregation, Atom, Literal, Negation, Operation, Predicate, Variable, variables
 
 
 def shared_variables(heads: Iterable[Atom], body: Iterable[Literal]) -> dict[Variable, None]:
@@ -17,6 +17,8 @@ def missing(literal: Literal, bound: Collection[Variable], shared: Collection[Va
     needed: list[Variable] = []
     if isinstance(literal, Negation):
         needed = [variable for variable in variables(literal) if variable in shared]
+    elif isinstance(literal, Aggregation):
+        needed = list(literal.given)
     elif isinstance(literal, Operation):
         operator, operands, _ = literal
         if operator == "=" and any(all(variable in bound for variable in variables(side)) for side in operands):

@@ -15,6 +15,7 @@ from mipll.datalog.circuit import as_array, is_tensor
 from mipll.datalog.dependencies import called, goal_bound_predicates, recursive_predicates
 from mipll.datalog.errors import DatalogError
 from mipll.datalog.literals import RESERVED
+from mipll.datalog.neural_syntax import NeuralPredicate
 from mipll.datalog.parser import Clause, Request, Statements
 from mipll.datalog.syntax import SUM_TOLERANCE, Choice, Fact, Outcome, Predicate, Rule, format_fact, variables
 from mipll.datalog.tables import Row, Table
@@ -32,6 +33,7 @@ class Database:
         defaults: Each input's probability, or NaN if it was given none.
         starts: The first input of each choice.
         goal_bound: The predicates that may need values from whatever calls them.
+        neural: The neural predicates, which have no facts until networks are bound to them.
         unknown_fails: Whether a predicate with no clause is empty, and not an error.
     """
 
@@ -45,6 +47,7 @@ class Database:
     evidence: tuple[Request, ...] = ()
     recursive: frozenset[Predicate] = frozenset()
     goal_bound: frozenset[Predicate] = frozenset()
+    neural: tuple[NeuralPredicate, ...] = ()
     unknown_fails: bool = False
 
     @cached_property
@@ -75,12 +78,15 @@ class Database:
             self,
             stored=stored,
             rules=rules,
-            closed=self._still_closed({*added.rows, *added.rules}),
+            closed=self._still_closed(
+                {*added.rows, *added.rules, *(each.heads[0].predicate for each in statements.neural)}
+            ),
             inputs=self.inputs + tuple(added.inputs),
             defaults=np.append(self.defaults, added.defaults),
             starts=np.append(self.starts, np.array(added.starts, dtype=np.int64)),
             queries=(*self.queries, *statements.queries),
             evidence=(*self.evidence, *statements.evidence),
+            neural=(*self.neural, *statements.neural),
             recursive=recursive_predicates(rules) if added.rules else self.recursive,
             goal_bound=goal_bound_predicates(rules) if added.rules else self.goal_bound,
             unknown_fails=self.unknown_fails if statements.unknown_fails is None else statements.unknown_fails,

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from mipll.datalog.errors import DatalogError
-from mipll.datalog.syntax import Predicate, Rule
+from mipll.datalog.syntax import Aggregation, Predicate, Rule
 
 Rules = Mapping[Predicate, Sequence[Rule]]
 Node = TypeVar("Node", bound=Hashable)
@@ -45,7 +45,10 @@ def called(rules: Iterable[Rule]) -> list[Predicate]:
 
 
 def recursive_predicates(rules: Rules) -> frozenset[Predicate]:
-    """Return the predicates that depend on themselves. Raise if some without arguments do so through a negation."""
+    """Return the predicates that depend on themselves.
+
+    Raise if they do so through an aggregate or, having no arguments, through a negation.
+    """
     recursive: set[Predicate] = set()
     for component in components(rules):
         reads = {
@@ -53,6 +56,7 @@ def recursive_predicates(rules: Rules) -> frozenset[Predicate]:
             for predicate in component
         }
         recursive.update(callee for own in reads.values() for callee, _, _ in own if callee in reads)
+        _check_aggregates(reads)
         if not any(predicate.arity for predicate in component):
             check_stratified(reads, {predicate: predicate.name for predicate in component})
     return frozenset(recursive)
@@ -72,11 +76,26 @@ def check_stratified(reads: Mapping[Node, Sequence[tuple[Node, bool, Rule]]], na
     for head, own in reads.items():
         for source, negated, rule in own:
             if negated and source in reads:
-                cycle = dict.fromkeys((step.head.line, step.text) for step in [rule, *_path(reads, source, head)])
-                listing = "".join(f"\n  line {line}: {text}" for line, text in cycle if text)
+                listing = _listing([rule, *_path(reads, source, head)])
                 raise DatalogError(
                     f"{names[source]} depends on its own negation, so the program is not stratified:{listing}"
                 )
+
+
+def _check_aggregates(reads: Mapping[Predicate, Sequence[tuple[Predicate, bool, Rule]]]) -> None:
+    for head, own in reads.items():
+        for source, needs_all, rule in own:
+            aggregated = (part.items.predicate for part in rule.body if isinstance(part, Aggregation))
+            if needs_all and source in reads and source in aggregated:
+                listing = _listing([rule, *_path(reads, source, head)])
+                raise DatalogError(
+                    f"{head} depends on an aggregate over itself, so the program is not stratified:{listing}"
+                )
+
+
+def _listing(cycle: Sequence[Rule]) -> str:
+    lines = dict.fromkeys((rule.head.line, rule.text) for rule in cycle)
+    return "".join(f"\n  line {line}: {text}" for line, text in lines if text)
 
 
 def _path(reads: Mapping[Node, Sequence[tuple[Node, bool, Rule]]], source: Node, target: Node) -> list[Rule]:

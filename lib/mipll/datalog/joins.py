@@ -10,9 +10,21 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any
 
+from mipll.datalog.aggregates import Aggregates
 from mipll.datalog.arithmetic import CONSTANT_TESTS, NUMBER_TESTS, constant, evaluator
 from mipll.datalog.errors import BudgetError, at_line
-from mipll.datalog.syntax import Arguments, Atom, Negation, Operation, Predicate, Rule, Term, Variable, variables
+from mipll.datalog.syntax import (
+    Aggregation,
+    Arguments,
+    Atom,
+    Negation,
+    Operation,
+    Predicate,
+    Rule,
+    Term,
+    Variable,
+    variables,
+)
 from mipll.datalog.tables import Row, Table, picker
 
 Match = tuple[Arguments, tuple[Row, ...], tuple[Row, ...]]
@@ -38,6 +50,7 @@ class Join:
         self,
         rule: Rule,
         tables: Mapping[Predicate, Table],
+        aggregates: Aggregates,
         pivot: int | None = None,
         changing: Collection[Predicate] = (),
     ) -> None:
@@ -45,6 +58,7 @@ class Join:
         self._tables = tables
         self._frontier = _Frontier(Table(0), 0)
         atoms = [rule.head, *(atom for atom, _ in rule.calls())]
+        atoms += [literal.atom for literal in rule.body if isinstance(literal, Aggregation)]
         self._constants = tuple({term: 0 for atom in atoms for term in atom.terms if not isinstance(term, Variable)})
         self._slots: dict[Any, int] = {term: slot for slot, term in enumerate(self._constants)}
         self._width = len(self._constants)
@@ -57,7 +71,10 @@ class Join:
             literal = pending.pop(place)
             if isinstance(literal, Atom):
                 older = pivot is not None and place < pivot and literal.predicate in changing
-                self._steps.append(self._match(literal, fresh=place == pivot, older=older))
+                self._steps.append(self._match(literal, tables[literal.predicate], fresh=place == pivot, older=older))
+                matched.append(place)
+            elif isinstance(literal, Aggregation):
+                self._steps += self._ask(literal, aggregates), self._match(literal.atom, aggregates.table(literal))
                 matched.append(place)
             elif isinstance(literal, Negation):
                 self._steps.append(self._exclude(literal.atom))
@@ -130,10 +147,10 @@ class Join:
         pairs = [(atom.terms.index(term), place) for place, term in enumerate(atom.terms) if place not in known]
         return known, picker([self._slots[atom.terms[place]] for place in known]), [(a, b) for a, b in pairs if a != b]
 
-    def _match(self, atom: Atom, *, fresh: bool, older: bool) -> Step:
+    def _match(self, atom: Atom, table: Table, *, fresh: bool = False, older: bool = False) -> Step:
         known, key, equal = self._lookup(atom)
         self._bind(atom.terms)
-        table, frontier = self._tables[atom.predicate], self._frontier
+        frontier = self._frontier
 
         def step(matches: list[Match]) -> Iterable[Match]:
             find = (frontier.rows if fresh else table).index(known).get
@@ -143,6 +160,15 @@ class Join:
                 for row in find(key(binding), ())
                 if (not older or row.round < frontier.round) and (not equal or _repeats(row, equal))
             )
+
+        return step
+
+    def _ask(self, aggregation: Aggregation, aggregates: Aggregates) -> Step:
+        given = picker([self._slots[variable] for variable in aggregation.given])
+
+        def step(matches: list[Match]) -> list[Match]:
+            aggregates.ask(aggregation, (given(binding) for binding, _, _ in matches))
+            return matches
 
         return step
 

@@ -9,6 +9,7 @@ from mipll.datalog.syntax import Atom, Literal, Negation, Operation, Predicate, 
 from mipll.datalog.terms import Tree
 
 RESERVED = {("true", 0), ("fail", 0), ("false", 0), ("between", 3), ("query", 1), ("evidence", 1), ("evidence", 2)}
+RESERVED |= {("aggregate_all", 3)}
 FAIL = Operation("=", (0, 1), 0)
 PASS = Operation("=", (0, 0), 0)
 _OPPOSITES = {"<": ">=", ">": "=<", "=:=": "=\\=", "=": "\\=", "==": "\\=="}
@@ -22,11 +23,13 @@ _OPERATORS = {
     "/": ("the real division `/`", "`//` divides integers"),
     "<=": ("the operator `<=`", "write `=<`"),
     "!=": ("the operator `!=`", "write `\\=`"),
+    ":=": ("the operator `:=`", "it names an aggregate's result; compute with `is`"),
     "^": ("the operator `^`", "write `**`"),
 }
 _REMEDIES = {
     "cut": "make the rules exclude each other, with `\\+` or a comparison",
     "list": "write one fact for each element, as in item(1, a)",
+    "aggregate": "give its result a name in a body, as in `N = count(X: p(X))`, and use that",
     "string": "write a name in single quotes",
     "decimal number": "scale it to an integer",
 }

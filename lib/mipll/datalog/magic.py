@@ -11,10 +11,22 @@ from dataclasses import replace
 from mipll.datalog.bindings import ordered
 from mipll.datalog.database import Database
 from mipll.datalog.errors import DatalogError, at_line
-from mipll.datalog.syntax import NEGATED, Atom, Literal, Negation, Predicate, Rule, Variable, most_general, variables
-from mipll.datalog.tables import Table
+from mipll.datalog.syntax import (
+    NEGATED,
+    Aggregation,
+    Arguments,
+    Atom,
+    Literal,
+    Negation,
+    Predicate,
+    Rule,
+    Variable,
+    most_general,
+    variables,
+)
+from mipll.datalog.tables import Row, Table
 
-GOAL = "goal"
+GOAL, AGGREGATE = "goal", "aggregate"
 
 
 class Rewriting:
@@ -27,7 +39,7 @@ class Rewriting:
         rules: The rewritten rules, by head.
         stored: The tables that they read.
         magic: The guards' predicates.
-        exact: The predicates that negation or evidence reads, and that a lower bound must not cut short.
+        exact: The predicates that negation, an aggregate or evidence reads, and that a lower bound must not cut short.
     """
 
     def __init__(self, database: Database, *, magic_sets: bool) -> None:
@@ -42,10 +54,14 @@ class Rewriting:
 
     def ask(self, atom: Atom, context: str = GOAL) -> Atom:
         """Add the rules that answer an atom, and return it with the predicate that will hold its answers."""
-        call = self._call(atom, set(), [], context)
-        while self._pending:
-            self._specialise(*self._pending.popleft())
-        return call
+        return self._completed(self._call(atom, set(), [], context))
+
+    def ask_items(self, aggregation: Aggregation, bindings: Sequence[Arguments]) -> Atom:
+        """Add the rules that give an aggregate's items for these values of its given variables."""
+        given = aggregation.given
+        asked = Atom(Predicate("asked", len(given), AGGREGATE), given)
+        self.stored[asked.predicate] = Table(len(given)).extended(Row(asked.predicate, own, True) for own in bindings)
+        return self._completed(self._call(aggregation.items, set(given), [asked], AGGREGATE))
 
     def ask_negated(self, atom: Atom) -> Atom:
         """Add the rules that answer the negation of a ground atom, and return the atom that will hold the answer."""
@@ -55,8 +71,19 @@ class Rewriting:
         self.rules.setdefault(head.predicate, []).append(Rule(head, body, "the query's negation"))
         return head
 
+    def _completed(self, call: Atom) -> Atom:
+        while self._pending:
+            self._specialise(*self._pending.popleft())
+        return call
+
     def _call(self, atom: Atom, bound: set[Variable], before: Sequence[Literal], context: str) -> Atom:
         """Return the atom on its specialised predicate, and ask for the values that the atoms before it bind."""
+        for neural in self._database.neural:
+            if neural.heads[0].predicate == atom.predicate:
+                raise at_line(
+                    neural.heads[0].line,
+                    f"{atom.predicate} is a neural predicate; ask `program.bind({{{neural.network!r}: module}})`",
+                )
         if atom.predicate not in self._source:
             if atom.predicate not in self.stored:
                 if not self._database.unknown_fails:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from mipll.datalog.aggregate_syntax import Written, as_aggregate, in_scope, with_groups
 from mipll.datalog.bindings import ordered, shared_variables
 from mipll.datalog.errors import at_line
 from mipll.datalog.literals import FAIL, PASS, read_atom, read_literal, read_probability, read_term, refusal
+from mipll.datalog.neural_syntax import NeuralPredicate, is_neural, read_neural
 from mipll.datalog.plain_facts import PlainFacts, check_probabilities
 from mipll.datalog.syntax import (
     HIDDEN,
+    Aggregation,
     Atom,
     Literal,
     Operation,
@@ -51,6 +54,7 @@ class Statements:
     clauses: list[Clause | PlainFacts] = field(default_factory=list)
     queries: list[Request] = field(default_factory=list)
     evidence: list[Request] = field(default_factory=list)
+    neural: list[NeuralPredicate] = field(default_factory=list)
     unknown_fails: bool | None = None
 
 
@@ -97,11 +101,17 @@ class _Reader:
                     "bind it by a rule, as in `evidence(p(X)) :- q(X).`",
                 )
             return (statements.queries if head.value == "query" else statements.evidence).append(request)
+        if is_neural(head):
+            if body:
+                raise at_line(tree.line, "a neural predicate takes no body; put the condition in a rule that uses it")
+            return statements.neural.append(read_neural(head, self._source))
         heads, probabilities = self._heads(head)
         self._names_branches = not probabilities
         self._add(heads, probabilities, self._bodies(body) if body else [()])
 
     def _directive(self, goal: Tree) -> None:
+        if self._source.replace(" ", "") == ":-use_module(library(aggregate)).":
+            return
         if goal.value != "unknown" or [child.value for child in goal.children] not in (["fail"], ["error"]):
             raise at_line(
                 goal.line,
@@ -131,6 +141,8 @@ class _Reader:
         """Return the conjunctions of which a body is the disjunction."""
         if tree.is_operator(";"):
             return [body for branch in tree.children for body in self._bodies(branch)]
+        if aggregate := as_aggregate(tree):
+            return [self._aggregation(tree, aggregate)]
         if not tree.is_operator(","):
             literal = read_literal(tree)
             return [] if literal == FAIL else [()] if literal == PASS else [(literal,)]
@@ -138,7 +150,7 @@ class _Reader:
         listed = {
             read_term(term)
             for part in parts
-            if part.kind == "name"
+            if part.kind == "name" and not as_aggregate(part)
             for term in part.children
             if term.kind == "variable"
         }
@@ -155,7 +167,9 @@ class _Reader:
 
         The atoms beside it bind the `listed` variables.
         """
-        if len(bodies := self._bodies(tree)) < 2:
+        bodies = self._bodies(tree)
+        # An aggregate's groups depend on the literals beside it, so it stays among them.
+        if len(bodies) < 2 or any(isinstance(literal, Aggregation) for body in bodies for literal in body):
             return bodies
         inside = _occurrences(tree)
         shared = [variable for variable, count in self._variables.items() if 0 < inside[variable] < count]
@@ -169,14 +183,68 @@ class _Reader:
             return bodies
         return [(self._hidden(tree, shared, bodies),)]
 
+    def _aggregation(self, tree: Tree, written: Written) -> Body:
+        """Add the hidden rules for an aggregate's items and groups, and return the literals that stand for it."""
+        function, result, body, keys, value, where = written
+        outside = set(in_scope(self._tree))
+        inside = _occurrences(body) + (_occurrences(value) if value else Counter())
+        shared = [variable for variable in inside if variable in outside]
+        if keys is None:
+            own = [variable for variable in in_scope(body, negated=False) if variable not in outside]
+        elif clash := outside.intersection(own := [variable for key in keys for variable in in_scope(key)]):
+            raise at_line(
+                tree.line,
+                f"in `{self._source}`, `{function}` ranges over {min(map(str, clash))}, which is also used outside it; "
+                "rename one of them",
+            )
+        last: list[Variable] = []
+        if value and value.kind != "variable":
+            computed = Tree("variable", "the value", value.line, value.start)
+            computing = Tree("operator", "is", value.line, value.start, (computed, value))
+            body, value = Tree("operator", ",", body.line, body.start, (body, computing), body.depth + 1), computed
+        if value:
+            last = list(in_scope(value))
+        own = [variable for variable in dict.fromkeys(own) if variable not in last]
+        items, needed = self._apart(tree, "items", body, [*shared, *own, *last], shared)
+        given = tuple(variable for variable in shared if keys is None or variable in needed)
+        aggregation = Aggregation(function, read_term(result, "as an aggregate's result"), items, tuple(shared), given)
+        if where is None:
+            return (aggregation,)
+        listed = [variable for group in where[0] for variable in in_scope(group)]
+        groups = list(dict.fromkeys([*listed, *(each for each in _occurrences(where[1]) if each in outside)]))
+        return self._apart(tree, "groups", where[1], groups, [each for each in groups if each not in listed])[
+            0
+        ], aggregation
+
+    def _apart(
+        self, tree: Tree, role: str, body: Tree, terms: list[Variable], given: list[Variable]
+    ) -> tuple[Atom, set[Variable]]:
+        """Add a hidden rule with a scope of its own. Return its head, and those of `given` that its body needs."""
+        head = Atom(Predicate(self._name(tree, role), len(terms)), tuple(terms), tree.line)
+        named = (Tree("variable", term.name, tree.line, term.occurrence) for term in terms)
+        reader = _Reader(self._statements, self._tree._replace(children=(*named, body)), self._source)
+        bodies = [with_groups(own) for own in reader._bodies(body)]
+        reader._add((head,), (), bodies, given)
+        return head, {variable for own in bodies for variable in _unbound(head, own, given)}
+
+    def _name(self, tree: Tree, role: str = "") -> str:
+        return f"{HIDDEN}{tree.start - self._tree.start} {tree.depth}{role} {self._source}"
+
     def _hidden(self, tree: Tree, terms: list[Variable], bodies: list[Body]) -> Atom:
         terms = list(dict.fromkeys(terms))
-        name = f"{HIDDEN}{tree.start - self._tree.start} {tree.depth} {self._source}"
-        head = Atom(Predicate(name, len(terms)), tuple(terms), tree.line)
+        head = Atom(Predicate(self._name(tree), len(terms)), tuple(terms), tree.line)
         self._add((head,), (), bodies)
         return head
 
-    def _add(self, heads: tuple[Atom, ...], probabilities: tuple[float, ...], bodies: list[Body]) -> None:
+    def _add(
+        self,
+        heads: tuple[Atom, ...],
+        probabilities: tuple[float, ...],
+        bodies: list[Body],
+        given: list[Variable] | None = None,
+    ) -> None:
+        """Check and add a clause. A goal may bind its `given` variables, which by default are those of every head."""
+        bodies = [with_groups(body) for body in bodies]
         if probabilities and len({frozenset(shared_variables(heads, body)) for body in bodies}) > 1:
             raise at_line(
                 self._tree.line,
@@ -185,12 +253,17 @@ class _Reader:
             )
         from_goal = set(variables(heads[0])).intersection(*map(variables, heads[1:]))
         for body in bodies:
-            if unbound := ordered(heads, body, from_goal)[1]:
+            if unbound := ordered(heads, body, from_goal if given is None else given)[1]:
                 raise at_line(
                     self._tree.line,
                     f"in `{self._source}`, nothing binds the variable {unbound[0]}; add an atom that lists its values",
                 )
         self._statements.clauses.append(Clause(heads, probabilities, bodies, self._source))
+
+
+def _unbound(head: Atom, body: Body, given: list[Variable]) -> list[Variable]:
+    """Return those of `given` that a body cannot bind."""
+    return [variable for variable in ordered([head], body)[1] if variable in given]
 
 
 def _split(tree: Tree, separator: str) -> list[Tree]:

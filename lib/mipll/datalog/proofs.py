@@ -54,7 +54,7 @@ def unfold(candidate: Candidate, beam: Beam, probabilities: Any) -> Proof:
         _, bits, _, row, parents = item
         # The beam stops at certain rows, each of which has a single derivation.
         parents = tuple((0.0, 0, 0, parent, ()) for parent in row.parents) if row.certain else parents
-        if row.rule and (not row.rule.text or row.predicate.name.startswith(HIDDEN)):  # a copy, or a disjunction
+        if row.rule and (not row.rule.text or row.predicate.name.startswith(HIDDEN)):  # a part of a clause
             stack += [(depth, part) for part in reversed((*parents, *row.negated))]
             continue
         reason = "given"
@@ -72,4 +72,5 @@ def unfold(candidate: Candidate, beam: Beam, probabilities: Any) -> Proof:
 
 
 def _fact(row: Row) -> Fact:
-    return (row.predicate.name, *row.arguments)
+    """The only hidden rows that a proof shows are an aggregate's items, where they must be absent."""
+    return ("item" if row.predicate.name.startswith(HIDDEN) else row.predicate.name, *row.arguments)

@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
+from mipll.datalog.aggregates import Aggregates
 from mipll.datalog.beam import Beam
 from mipll.datalog.circuit import Circuit
 from mipll.datalog.compiler import Compiler
@@ -19,8 +21,8 @@ from mipll.datalog.lineage import Lineage
 from mipll.datalog.magic import Rewriting
 from mipll.datalog.parser import Request
 from mipll.datalog.sdd import FALSE
-from mipll.datalog.syntax import Atom, Fact, most_general, variables
-from mipll.datalog.tables import Row
+from mipll.datalog.syntax import Aggregation, Arguments, Atom, Fact, in_order, most_general, variables
+from mipll.datalog.tables import Row, Table
 from mipll.datalog.trigger_graph import Tests, TriggerGraph
 
 
@@ -99,21 +101,28 @@ class Reasoning:
         ]
         observed = self._requested(database.evidence, certain=True)
         self.evidence = [(rewriting.ask(atom, "evidence"), truth) for atom, truth in observed]
-        self.graph = TriggerGraph(
-            rewriting,
-            database.recursive,
-            Tests(self.lineage.changes, (self.beam or self.lineage).changes),
+        build = partial(
+            TriggerGraph,
+            recursive=database.recursive,
+            tests=Tests(self.lineage.changes, (self.beam or self.lineage).changes),
             collapse=options.collapse,
             max_rounds=options.max_rounds,
             max_facts=options.max_facts,
             watch=watch,
         )
+
+        def items(aggregation: Aggregation, bindings: list[Arguments], aggregates: Aggregates) -> Table:
+            below = Rewriting(database, magic_sets=options.magic_sets)
+            call = below.ask_items(aggregation, bindings)
+            return build(below, aggregates=aggregates).tables[call.predicate]
+
+        self.graph = build(rewriting, aggregates=Aggregates(items, self.lineage.formulas, options.max_facts, watch))
         self.calls = calls
         self.answers: dict[Fact, Row | None] = {}
         self._ground = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
         for call in calls:
             found = self.graph.matching(call)
-            for arguments in sorted(found, key=_order) if variables(call) else [call.terms]:
+            for arguments in sorted(found, key=in_order) if variables(call) else [call.terms]:
                 self.answers.setdefault((call.predicate.name, *arguments), found.get(arguments))  # type: ignore[arg-type]
 
     def circuit(self) -> Circuit:
@@ -169,7 +178,7 @@ def close(database: Database, max_facts: int) -> Database:
         for predicate, table in database.stored.items()
         if not all(rows[0].certain for rows in table.facts.values())
     }
-    uncertain |= database.goal_bound
+    uncertain |= database.goal_bound | {neural.heads[0].predicate for neural in database.neural}
     certain = {*database.stored, *database.closed} - uncertain - database.open_rules.keys()
     goals: list[Atom] = []
     for component in components(database.open_rules):
@@ -186,7 +195,3 @@ def close(database: Database, max_facts: int) -> Database:
         for goal, call in zip(goals, reasoning.calls, strict=True)
     }
     return replace(database, closed={**database.closed, **tables})
-
-
-def _order(arguments: tuple[Any, ...]) -> list[tuple[bool, Any]]:
-    return [(isinstance(argument, str), argument) for argument in arguments]

@@ -68,7 +68,29 @@ class Operation(NamedTuple):
     line: int
 
 
-Literal = Atom | Negation | Operation
+class Aggregation(NamedTuple):
+    """Holds when `result` is the count, sum, min or max of the facts that match `items` in one group.
+
+    Attributes:
+        items: A hidden atom: the shared variables, then those that tell the items apart, and last the value.
+        shared: The variables that also occur elsewhere in the rule. Each of their values is a group.
+        given: Those of them that must be bound first. It binds the others, to the groups that have an item.
+    """
+
+    function: str
+    result: Term
+    items: Atom
+    shared: tuple[Variable, ...]
+    given: tuple[Variable, ...]
+
+    @property
+    def atom(self) -> Atom:
+        """The hidden atom of a group and its result."""
+        predicate = Predicate(self.items.predicate.name, len(self.shared) + 1, f"{self.function} given {self.given}")
+        return Atom(predicate, (*self.shared, self.result), self.items.line)
+
+
+Literal = Atom | Negation | Operation | Aggregation
 
 
 class Choice(NamedTuple):
@@ -106,7 +128,7 @@ class Rule:
     goal_bound: bool = False
 
     def calls(self) -> Iterator[tuple[Atom, bool]]:
-        """Yield each atom that the rule reads, and whether it is negated."""
+        """Yield each atom that the rule reads, and whether it is negated or aggregated, and so must be complete."""
         if self.guard:
             yield self.guard, False
         for literal in self.body:
@@ -114,13 +136,15 @@ class Rule:
                 yield literal, False
             elif isinstance(literal, Negation):
                 yield literal.atom, True
+            elif isinstance(literal, Aggregation):
+                yield literal.items, True
 
 
 def variables(item: Literal | Term) -> list[Variable]:
     """Return the variables of a literal or a term, from left to right."""
     if isinstance(item, Atom):
         return [term for term in item.terms if isinstance(term, Variable)]
-    if isinstance(item, Negation):
+    if isinstance(item, Negation | Aggregation):
         return variables(item.atom)
     if isinstance(item, Operation):
         return [variable for operand in item.operands for variable in variables(operand)]
@@ -130,6 +154,11 @@ def variables(item: Literal | Term) -> list[Variable]:
 def most_general(predicate: Predicate) -> Atom:
     """Return the atom that every fact of a predicate matches."""
     return Atom(predicate, tuple(Variable("_", position) for position in range(predicate.arity)))
+
+
+def in_order(arguments: Arguments) -> list[tuple[bool, Any]]:
+    """Return a key that sorts facts' arguments, with integers before names."""
+    return [(isinstance(argument, str), argument) for argument in arguments]
 
 
 def quote(constant: Constant) -> str:

@@ -18,7 +18,11 @@ _SYNONYMS = {"<-": ":-", "not": "\\+"}
 
 
 class Tree(NamedTuple):
-    """A Prolog term. Its `kind` is name, operator, variable, integer, decimal number, string, list or cut."""
+    """A Prolog term.
+
+    Its `kind` is name, operator, variable, integer, decimal number, string, list, cut or aggregate. The children of
+    `sum[I](X: body where G: groups)` are the lists [I] and [X], the body, and then [G] and the groups if it has any.
+    """
 
     kind: str
     value: Any
@@ -105,14 +109,23 @@ class _Builder(Transformer):
             kind = token.type.lower()
         return Tree(kind, value, token.line, token.start_pos)
 
-    def compound(self, token: Token, *items: Any) -> Tree:
+    def terms(self, *items: Any) -> tuple[Tree, ...]:
+        return items[::2]
+
+    def compound(self, token: Token, terms: tuple[Tree, ...]) -> Tree:
         name = self.leaf(token)
         if name.kind == "variable":
             raise at_line(name.line, f"the predicate {token} must start with a lower-case letter, or be quoted")
-        return _branch("name", name.value, name.line, name.start, items[::2])
+        return _branch("name", name.value, name.line, name.start, terms)
 
-    def listing(self, token: Any, *_: Any) -> Tree:
-        return Tree("list", "[…]", token.line, token.start_pos)
+    def aggregate(self, token: Any, _: Any, keys: Any, terms: Any, body: Tree, groups: Any, domain: Any) -> Tree:
+        where = (self.listing(token, groups), domain) if groups else ()
+        children = (self.listing(token, keys), self.listing(token, terms), body, *where)
+        return _branch("aggregate", str(token), token.line, token.start_pos, children)
+
+    def listing(self, token: Any, terms: tuple[Tree, ...] | None, tail: Tree | None = None) -> Tree:
+        rest = (_branch("operator", "|", tail.line, tail.start, (tail,)),) if tail else ()
+        return _branch("list", "[…]", token.line, token.start_pos, (*(terms or ()), *rest))
 
     def infix(self, left: Tree, token: Token, right: Tree) -> Tree:
         return _branch("operator", _SYNONYMS.get(token, str(token)), left.line, left.start, (left, right))
@@ -139,7 +152,7 @@ def check_length(literals: Sequence[Tree]) -> None:
 
 
 def _branch(kind: str, value: str, line: int, start: int, children: tuple[Tree, ...]) -> Tree:
-    depth = 1 + max(child.depth for child in children)
+    depth = 1 + max((child.depth for child in children), default=0)
     if depth > MAX_NESTING:
         raise at_line(line, f"a term may be nested at most {MAX_NESTING} deep")
     return Tree(kind, value, line, start, children, depth)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from mipll.datalog.aggregates import Aggregates
 from mipll.datalog.dependencies import components
 from mipll.datalog.errors import BudgetError
 from mipll.datalog.instances import Key, derivation, key, strata
@@ -43,6 +44,7 @@ class TriggerGraph:
         rewriting: Rewriting,
         recursive: Collection[Predicate],
         tests: Tests,
+        aggregates: Aggregates,
         *,
         collapse: bool,
         max_rounds: int | None,
@@ -56,6 +58,7 @@ class TriggerGraph:
         copies = rewriting.rules.keys() - rewriting.magic
         self._recursive = {predicate for predicate in copies if predicate._replace(variant="") in recursive}
         self._tests = tests
+        self._aggregates = aggregates
         self._collapse = collapse
         self._max_rounds = max_rounds
         self._max_facts = max_facts
@@ -74,8 +77,11 @@ class TriggerGraph:
     def matching(self, atom: Atom) -> dict[Arguments, Row]:
         """Return, for each fact that matches an atom, one row that holds when the fact does."""
         facts = self.tables[atom.predicate].facts
-        found = Join(Rule(atom, (atom,)), self.tables).heads(max(self._max_facts, len(facts)))
+        found = self._join(Rule(atom, (atom,))).heads(max(self._max_facts, len(facts)))
         return {arguments: collapse(facts[arguments], self._round) for arguments in dict.fromkeys(found)}
+
+    def _join(self, rule: Rule, pivot: int | None = None, changing: Collection[Predicate] = ()) -> Join:
+        return Join(rule, self.tables, self._aggregates, pivot, changing)
 
     def _ground(self, rules: Sequence[Rule], members: set[Predicate]) -> None:
         """Find every fact that may hold and its ground rules, then derive the facts in the order that they need."""
@@ -87,7 +93,7 @@ class TriggerGraph:
         self._saturate([without_negation(rule) for rule in rules], members, stand_ins=True)
         derived = members - self._rewriting.magic
         self._round += 1
-        found = self._derive([(Join(rule, self.tables), None) for rule in rules if rule.head.predicate in derived])
+        found = self._derive([(self._join(rule), None) for rule in rules if rule.head.predicate in derived])
         instances = {key(rows[0]): rows for rows in found}
         settled: dict[Key, Row | None] = {(own, fact): None for own in derived for fact in self.tables[own].facts}
         for group, cyclic in strata(instances):
@@ -120,7 +126,7 @@ class TriggerGraph:
             for place, atom in inner:
                 pivots.setdefault(atom.predicate, []).append((rule, place))
             if not inner:
-                exits.append(Join(rule, self.tables))
+                exits.append(self._join(rule))
         limited = not stand_ins and any(map(self._may_stop, members))
         depth = max(self._max_facts // FACTS_PER_ROUND, MIN_DEPTH)
         deepest = self._round + depth
@@ -153,7 +159,7 @@ class TriggerGraph:
             for predicate, table in fresh.items():
                 for rule, place in pivots[predicate]:
                     if (rule, place) not in plans:
-                        plans[rule, place] = Join(rule, self.tables, place, members)
+                        plans[rule, place] = self._join(rule, place, members)
                     work.append((plans[rule, place], table))
 
     def _stand_in(self, row: Row) -> list[Row]:
