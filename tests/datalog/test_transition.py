@@ -77,7 +77,8 @@ def test_classifiers_are_passed_on():
     [
         ("result(a) :- label(0, 1). result(b) :- label(1, 0).", r"\(1, 0\).*both result\(a\) and result\(b\)"),
         ("result(a) :- label(2, 0).", "count from 0"),
-        ("0.5::noise. result(A) :- label(0, A), noise.", "deterministic"),
+        ("0.5::noise. result(A) :- label(0, A). result(7) :- noise.", r"both result.*entries \[2\].*not labels"),
+        ("nn(net, [X]) :: p(X). result(A) :- label(0, A).", "p/1 is neural"),
         ("label(0, 0). result(A) :- label(0, A).", "must not define"),
         ("answer(A) :- label(0, A).", "the program has none"),
         ("result(1). result(1, 2).", "result/1 and result/2"),

@@ -18,7 +18,7 @@ class Lineage:
     def __init__(self, max_size: int, order: Sequence[Choice] = (), watch: Callable[[], object] | None = None) -> None:
         self.formulas = Formulas()
         events = [self.formulas.outcome((choice, 0)) for choice in order]
-        self.diagrams = Diagrams(max_size, events, exhaustive=bool(order), watch=watch)
+        self.diagrams = Diagrams(max_size, events, exhaustive=order, watch=watch)
 
     def changes(self, before: Row, after: Row) -> bool:
         """Return whether two rows hold in different worlds (Tsamoura, Gutiérrez-Basulto and Kimmig, AAAI 2020)."""

@@ -7,7 +7,7 @@ an SDD be read as a diagram with one decision for each choice.
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class Diagrams:
     """Compiles formulas in one order of the choices, sharing all work. Equivalent formulas get the same node.
 
     The choices of the events in `order` are placed first, from the bottom up. Others are placed as they are met.
-    If choices are `exhaustive`, one member always holds: codes run from 0, and the last member has all that are left.
+    Of an `exhaustive` choice, one member always holds: codes run from 0, and the last member has the rest.
     `watch` is called after each formula.
 
     Attributes:
@@ -46,10 +46,10 @@ class Diagrams:
         max_size: int,
         order: Sequence[Formula] = (),
         *,
-        exhaustive: bool = False,
+        exhaustive: Collection[Choice] = (),
         watch: Callable[[], object] | None = None,
     ) -> None:
-        self._exhaustive, self._watch = exhaustive, watch
+        self._exhaustive, self._watch = set(exhaustive), watch
         self.placed = 0
         self._max_size = max_size
         self._sdds: dict[Formula, Sdd] = {}
@@ -80,7 +80,7 @@ class Diagrams:
         if node not in self._decisions:
             choice = self._owners[self._split(node)[0]]
             bits, members = self._bits[choice], [-1, *self._codes[choice]]
-            if self._exhaustive:
+            if choice in self._exhaustive:
                 members = list(range(choice.size))
             branches: dict[int, list[int]] = {}
             pending = [(node, 0, 0)]  # a node, how many bits lead to it, and the lowest code that they start
@@ -162,7 +162,7 @@ class Diagrams:
 
     def _picked(self, event: Formula) -> list[int]:
         size, codes = event.choice.size, self._codes[event.choice]
-        if not self._exhaustive:
+        if event.choice not in self._exhaustive:
             return sorted(codes.setdefault(member, len(codes) + 1) for member in event.members)
         spare = range(size, 1 << len(self._bits[event.choice])) if size - 1 in event.members else ()
         return [*sorted(event.members), *spare]
@@ -182,7 +182,7 @@ class Diagrams:
     def _claim(self, event: Formula) -> range:
         """Give the next variables to an event's choice."""
         last = len(self._owners) + 1
-        width = max(event.choice.size - self._exhaustive, 1).bit_length()
+        width = max(event.choice.size - (event.choice in self._exhaustive), 1).bit_length()
         bits = self._bits[event.choice] = range(last + width, last, -1)
         if bits[0] - 1 > MAX_VARIABLES:
             raise BudgetError(

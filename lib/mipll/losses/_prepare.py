@@ -25,7 +25,8 @@ def prepare(logits: Scores, targets: Tensor, sigma: Transition, labels: Any = No
 
 def allowed(logits: Scores, targets: Tensor, sigma: Transition, labels: Any) -> Tensor:
     """Return [layers, classes, batch] log-weights: log 0 where a known label rules a class out, and otherwise 0."""
-    return batch_last(sigma.pose(sigma.restrict(map_scores(torch.zeros_like, logits), targets, labels), targets).scores)
+    scores = sigma.pose(sigma.restrict(map_scores(torch.zeros_like, logits), targets, labels), targets).scores
+    return batch_last(scores.masked_fill(scores.isfinite(), 0))  # a random σ poses weights of its own
 
 
 def check_truths(final: Tensor) -> None:

@@ -15,6 +15,7 @@ from mipll.transitions import Transition, sweep
 from mipll.transitions.batches import Scores, batch_last, pad, unpad
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.semirings import REAL
+from mipll.transitions.stochastic import check_deterministic
 
 
 def straight_through_loss(logits: Scores, targets: Tensor, sigma: Transition, *, labels: Any = None) -> Tensor:
@@ -50,6 +51,7 @@ def _at_argmax(
     logits: Scores, targets: Tensor, sigma: Transition, labels: Any
 ) -> tuple[Diagram, Tensor, Tensor, Tensor, Tensor]:
     """Return the diagram, the log-probabilities, L(z), z and ∇L(z). L is NaN where the logits are no distribution."""
+    check_deterministic(sigma)
     diagram, weights, final = prepare(logits, targets, sigma)
     agrees = 1.0 if labels is None else allowed(logits, targets, sigma, labels).exp()
     with torch.inference_mode(False), torch.enable_grad():

@@ -16,6 +16,7 @@ from mipll.losses._prepare import check_truths, finish, prepare
 from mipll.transitions import Transition, proofs, sweep
 from mipll.transitions.batches import Scores, unpad
 from mipll.transitions.semirings import GODEL, LOG
+from mipll.transitions.stochastic import check_deterministic
 
 _LISTED_PROOFS = 8
 _SERIES_TERMS = 16
@@ -68,6 +69,7 @@ def lukasiewicz_loss(logits: Scores, targets: Tensor, sigma: Transition, *, labe
     >>> lukasiewicz_loss(torch.tensor([[[0.9, 0.1], [0.2, 0.8]]]).log(), sigma.encode([1]), sigma)
     tensor([0.3000])
     """
+    check_deterministic(sigma)
     diagram, weights, final = prepare(logits, targets, sigma, labels)
     check_truths(final)
     candidates = 1 + sum(count - 1 for count in sigma.classes)

@@ -9,6 +9,7 @@ from torch import Tensor
 from mipll.losses._prepare import prepare
 from mipll.transitions import Transition
 from mipll.transitions.batches import Scores, dtype_of
+from mipll.transitions.stochastic import check_deterministic
 
 
 def unbiased_loss(logits: Scores, targets: Tensor, sigma: Transition, *, inverses: Sequence[Any]) -> Tensor:
@@ -29,6 +30,7 @@ def unbiased_loss(logits: Scores, targets: Tensor, sigma: Transition, *, inverse
     >>> unbiased_loss(torch.zeros(1, 2, 2), sigma.encode([0]), sigma, inverses=inverses)  # 2 log 2
     tensor([1.3863])
     """
+    check_deterministic(sigma)
     _, weights, final = prepare(logits, targets, sigma)
     if targets.ndim != 1:
         raise ValueError("the unbiased loss needs one target per sample; for evidence use semantic_loss or em_loss")

@@ -1,11 +1,13 @@
-"""The compiler from a Datalog program to a diagram and σ's values."""
+"""The compiler from a Datalog program to a transition."""
 
 import re
 from collections.abc import Sequence
 
 from mipll.datalog import BudgetError, DatalogError, Program
 from mipll.datalog.folding import as_fold
-from mipll.transitions.compile import Compiled, TooLargeError, compile_fold
+from mipll.transitions.compile import TooLargeError, compile_fold
+from mipll.transitions.stochastic import StochasticTransition
+from mipll.transitions.transition import Transition
 
 _ADVICE = (
     "Bound each recursion, run it from the first position to the last, and let it remember less; "
@@ -13,11 +15,14 @@ _ADVICE = (
 )
 
 
-def compile_datalog(program: str | Program, classes: Sequence[int], label: str, result: str) -> Compiled:
+def compile_datalog(
+    program: str | Program, classes: Sequence[int], label: str, result: str, classifiers: Sequence[int] | None
+) -> Transition:
     """Run the engine once, and follow the states of the fold that it gives."""
+    fold = None
     try:
         fold = as_fold(program, classes, label, result)
-        return compile_fold(fold.step, fold.start, classes, fold.finish)
+        diagram, values = compile_fold(fold.step, fold.start, fold.sizes, fold.finish)
     except ValueError as error:
         cause = error.__cause__ if isinstance(error.__cause__, DatalogError) else error
         if isinstance(cause, BudgetError | TooLargeError):
@@ -25,5 +30,11 @@ def compile_datalog(program: str | Program, classes: Sequence[int], label: str, 
             problem = re.sub(r"max_\w+=", "", str(cause).partition(". ")[0])
             raise BudgetError(f"the program is too large for a transition: {problem}. {_ADVICE}") from None
         if cause is not error:
-            raise DatalogError(str(error).replace("DatalogError: ", "")) from None
+            message = str(error).replace("DatalogError: ", "")
+            if fold and (events := [place for place, event in enumerate(fold.events) if event]):
+                message += f". The vector's entries {events}, from 0, are outcomes of probabilistic facts, not labels"
+            raise DatalogError(message) from None
         raise
+    if any(fold.events):
+        return StochasticTransition(diagram, values, fold.events, classifiers)
+    return Transition(diagram, values, classifiers)

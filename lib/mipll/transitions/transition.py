@@ -131,10 +131,14 @@ class Transition:
         result: str = "result",
         classifiers: Sequence[int] | None = None,
     ) -> "Transition":
-        """Compile a Datalog program, or its text, that derives `result(…)` from facts `label(Position, Class)`."""
+        """Compile a Datalog program, or its text, that derives `result(…)` from facts `label(Position, Class)`.
+
+        With probabilistic facts, such as `0.1::slip.`, the result is random, and `semantic_loss` sums over their
+        outcomes too. What needs a single result, such as `apply` and `counts`, then raises a ValueError.
+        """
         from mipll.transitions.logic import compile_datalog
 
-        return Transition(*compile_datalog(program, _as_classes(classes), label, result), classifiers)
+        return compile_datalog(program, _as_classes(classes), label, result, classifiers)
 
     @staticmethod
     def from_constraints(
