@@ -101,7 +101,7 @@ def _ground(clauses):
                 continue
             needs = {_substitute(atom, binding) for atom in positive}
             bars = {_substitute(atom, full) for atom in negative for full in _instances([atom], binding)}
-            options = [(1 if p is None else p, (stratum, _substitute(atom, binding), needs, bars)) for p, atom in heads]
+            options = [(p or 1, (stratum, _substitute(atom, binding), needs, bars, bool(p))) for p, atom in heads]
             rest = 1 - sum(p for p, _ in options)
             ground.append([*options, (rest, None)] if rest > 1e-12 else options)
     return ground
@@ -111,21 +111,27 @@ def _model(rules):
     true = set()
     for stratum in range(4):
         active = [rule for rule in rules if rule[0] == stratum and true.isdisjoint(rule[3])]
-        while new := {head for _, head, needs, _ in active if needs <= true} - true:
+        while new := {head for _, head, needs, *_ in active if needs <= true} - true:
             true |= new
     return true
+
+
+def allowed_worlds(case):
+    """Yield the probability, the picked heads and the true atoms of each world in which the evidence holds."""
+    for world in itertools.product(*_ground(case.clauses)):
+        true = _model(rules := [rule for _, rule in world if rule])
+        if all((atom in true) == truth for atom, truth in case.evidence):
+            yield math.prod(p for p, _ in world), [head for _, head, *_, uncertain in rules if uncertain], true
 
 
 def by_enumeration(case):
     """Return P(answer | evidence) for the answers that can hold, or None if the evidence cannot."""
     asked = {_substitute(query, binding) for query in case.queries for binding in _instances([query], {})}
     totals, evidence = {}, 0
-    for world in itertools.product(*_ground(case.clauses)):
-        true = _model([rule for _, rule in world if rule])
-        if all((atom in true) == truth for atom, truth in case.evidence):
-            evidence += (weight := math.prod(p for p, _ in world))
-            for atom in true & asked:
-                totals[show(atom)] = totals.get(show(atom), 0) + weight
+    for weight, _, true in allowed_worlds(case):
+        evidence += weight
+        for atom in true & asked:
+            totals[show(atom)] = totals.get(show(atom), 0) + weight
     return {answer: total / evidence for answer, total in totals.items()} if evidence else None
 
 

@@ -183,7 +183,6 @@ def test_bad_additions_are_refused(additions, message):
         (("a",), {"probabilities": [0.5]}, r"shape \[\.\.\., 2\]"),
         (("a",), {"probabilities": [0.5, -1]}, "probability of b is -1"),
         (("a",), {"probabilities": [0.5, 0.6]}, "sums to 1.1"),
-        (("a",), {"probabilities": [[0.5, 0.5]] * 2, "top_k": 1}, "one vector"),
     ],
 )
 def test_bad_queries_are_refused(goals, options, message):

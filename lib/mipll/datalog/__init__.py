@@ -5,5 +5,6 @@ from mipll.datalog.errors import BudgetError, DatalogError
 from mipll.datalog.program import Answers, Program
 from mipll.datalog.proofs import Proof
 from mipll.datalog.syntax import quote
+from mipll.datalog.worlds import World
 
-__all__ = ["Answers", "BudgetError", "Circuit", "DatalogError", "Program", "Proof", "quote"]
+__all__ = ["Answers", "BudgetError", "Circuit", "DatalogError", "Program", "Proof", "World", "quote"]

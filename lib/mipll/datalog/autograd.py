@@ -1,4 +1,4 @@
-"""Circuits as differentiable torch functions. Only this module imports torch."""
+"""Circuits as differentiable torch functions. Only this module and `neural` import torch."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from mipll.datalog.circuit import tolerance_of
 from mipll.datalog.layers import Layers
-from mipll.datalog.syntax import SUM_TOLERANCE
 
 
 def evaluate(inputs: Tensor, layers: Layers, log: bool) -> Tensor:
@@ -20,10 +20,8 @@ def evaluate(inputs: Tensor, layers: Layers, log: bool) -> Tensor:
 class _Evaluation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, layers: Layers, log: bool) -> Tensor:
-        # A softmax in half precision sums to 1 only within its rounding.
-        tolerance = max(SUM_TOLERANCE, 2 * torch.finfo(inputs.dtype).eps)
         ctx.layers, ctx.log = layers, log
-        ctx.values = layers.forward(inputs.detach().cpu().double().numpy(), tolerance)
+        ctx.values = layers.forward(inputs.detach().cpu().double().numpy(), tolerance_of(inputs))
         return torch.from_numpy(layers.results(ctx.values, log)).to(inputs)
 
     @staticmethod

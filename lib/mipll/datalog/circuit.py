@@ -1,5 +1,6 @@
 """Compiled queries: arithmetic circuits that are evaluated a layer at a time."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from mipll.datalog.errors import DatalogError
 from mipll.datalog.layers import Layers
-from mipll.datalog.syntax import Fact
+from mipll.datalog.syntax import SUM_TOLERANCE, Fact
+from mipll.datalog.worlds import Choices, World, likeliest_world
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class Circuit:
         inputs: The places in `Program.inputs` of the probabilities that it reads, as an int64 array.
         input_count: The length of `Program.inputs`.
         exact: False if `top_k` or `max_rounds` dropped a proof, which makes the results lower bounds.
+        batch: The shape of the batch for whose samples `top_k` chose the proofs, or (). Such a circuit takes only
+            probabilities of that shape, and its `inputs` are places in all of them, flattened.
 
     >>> import torch
     >>> from mipll.datalog import Program
@@ -39,6 +43,8 @@ class Circuit:
     input_count: int | None
     exact: bool
     _layers: Layers = field(repr=False)
+    _choices: Choices | None = field(default=None, repr=False)
+    batch: tuple[int, ...] = ()
 
     @property
     def size(self) -> int:
@@ -68,14 +74,45 @@ class Circuit:
         """
         return self._evaluate(probabilities, log=True)
 
-    def _evaluate(self, probabilities: Any, log: bool) -> Any:
-        tensor = is_tensor(probabilities)
-        probabilities = probabilities if tensor else as_array(probabilities)
+    def likeliest_world(self, probabilities: Any) -> World:
+        """Return the most probable world that the evidence allows, for probabilities [..., input_count].
+
+        It has boolean `inputs` [..., input_count] and `answers` [..., len(answers)], and a `log_probability` [...]
+        given the evidence. A tensor gives tensors, without gradients.
+
+        >>> from mipll.datalog import Program
+        >>> program = Program.parse("0.2::rain. 0.4::hose. wet :- rain. wet :- hose. evidence(wet).")
+        >>> program.compile("wet").likeliest_world([0.2, 0.4]).inputs
+        array([False,  True])
+        """
+        if self._choices is None:
+            raise DatalogError("a circuit that was merged, or ranked for a batch, has no likeliest world; compile one")
+        array = as_array(probabilities)
+        batch = self._batch_of(array)
+        columns = array.reshape(math.prod(batch), array.shape[-1]).T
+        world = likeliest_world(self._layers, self.inputs, self._choices, columns, tolerance_of(probabilities))
+        parts = [np.array(part.T).reshape((*batch, *part.shape[:-1])) for part in world]
+        if not is_tensor(probabilities):
+            return World(*parts)
+        inputs, answers, logarithms = (sys.modules["torch"].from_numpy(part) for part in parts)
+        dtype = probabilities.dtype if probabilities.is_floating_point() else None
+        return World(*(part.to(probabilities.device) for part in (inputs, answers, logarithms.to(dtype=dtype))))
+
+    def _batch_of(self, probabilities: Any) -> list[int]:
         *batch, count = probabilities.shape or (-1,)
         needed = int(self.inputs.max(initial=-1)) + 1 if self.input_count is None else self.input_count
         if count < needed or (count > needed and self.input_count is not None):
             raise DatalogError(f"probabilities must have shape [..., {needed}], not {list(probabilities.shape)}")
-        used = probabilities[..., self.inputs].reshape(int(np.prod(batch)), len(self.inputs)).T
+        if self.batch and tuple(batch) != self.batch:
+            raise DatalogError(f"this circuit keeps the proofs of a batch of shape {list(self.batch)}, not {batch}")
+        return batch
+
+    def _evaluate(self, probabilities: Any, log: bool) -> Any:
+        tensor = is_tensor(probabilities)
+        probabilities = probabilities if tensor else as_array(probabilities)
+        batch = self._batch_of(probabilities)
+        rows = probabilities.reshape(1, -1) if self.batch else probabilities
+        used = rows[..., self.inputs].reshape(math.prod(rows.shape[:-1]), len(self.inputs)).T
         results: Any
         if tensor:
             from mipll.datalog.autograd import evaluate
@@ -102,6 +139,8 @@ class Circuit:
         """
         if not circuits:
             raise DatalogError("there are no circuits to merge")
+        if any(circuit.batch for circuit in circuits):
+            raise DatalogError("a circuit whose proofs were ranked for a batch cannot be merged")
         count = None
         if columns is None:
             counts = [circuit.input_count for circuit in circuits if circuit.input_count is not None]
@@ -127,6 +166,13 @@ class Circuit:
 def is_tensor(value: Any) -> bool:
     """Return whether a value is a torch tensor, without importing torch."""
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def tolerance_of(probabilities: Any) -> float:
+    """Return how far a choice may sum past 1. A softmax in half precision sums to 1 only within its rounding."""
+    if is_tensor(probabilities) and probabilities.is_floating_point():
+        return max(SUM_TOLERANCE, 2 * sys.modules["torch"].finfo(probabilities.dtype).eps)
+    return SUM_TOLERANCE
 
 
 def as_array(probabilities: Any) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from mipll.datalog.decomposition import clustered, is_short_list, separate, spli
 from mipll.datalog.formulas import ALWAYS, AND, NEVER, NOT, PICK, Formula, Formulas
 from mipll.datalog.layers import Integers, Layers
 from mipll.datalog.sdd import FALSE, TRUE, Decision, Diagrams, too_large
+from mipll.datalog.syntax import Choice
 from mipll.datalog.tables import fold
 
 # Diagrams are reused for a formula if they already order this share of its choices. Otherwise its own order is safer.
@@ -32,8 +33,8 @@ class Compiler:
         self._rewritten: dict[Formula, Formula] = {}
         self._cases: dict[Formula, Decision] = {}
         self._size = 0
-        self._masses: dict[tuple[int, frozenset[int], int], int] = {}
-        self._leaves: dict[int, tuple[int, frozenset[int], int]] = {}
+        self._masses: dict[tuple[Choice, frozenset[int], int], int] = {}
+        self._leaves: dict[int, tuple[Choice, frozenset[int], int]] = {}
         self._branches: dict[int, tuple[Sequence[tuple[int, int]], int]] = {}
         self._complements = {FALSE: TRUE, TRUE: FALSE}
         self._heights = [0, 0]
@@ -54,6 +55,14 @@ class Compiler:
             np.int64
         )
 
+    def leaves(self) -> Integers:
+        """Return [3, leaves]: each leaf, the start of its choice, and a number for a rule's instance, or else 0."""
+        instances: dict[tuple[Any, ...], int] = {(): 0}
+        numbers: list[int] = []
+        for node, (choice, _, _) in self._leaves.items():
+            numbers += node, choice.start, instances.setdefault(choice.grounding, len(instances))
+        return _matrix(numbers, 3)
+
     def _needs(self, formula: Formula) -> Sequence[Formula]:
         if formula.independent:
             return formula.parts
@@ -68,7 +77,7 @@ class Compiler:
 
     def _compile(self, formula: Formula) -> int:
         if formula.kind == PICK:
-            return self._mass(formula.choice.start, formula.members)
+            return self._mass(formula.choice, formula.members)
         if formula in self._rewritten:
             return self._nodes[self._rewritten.pop(formula)]
         if formula in self._cases:
@@ -94,17 +103,17 @@ class Compiler:
 
     def _decide(self, decision: Decision, nodes: dict[Any, int]) -> int:
         choice, members, otherwise = decision
-        cases = [(self._mass(choice.start, frozenset(members[child])), nodes[child]) for child in members]
+        cases = [(self._mass(choice, frozenset(members[child])), nodes[child]) for child in members]
         return self._branch(cases, nodes[otherwise])
 
-    def _mass(self, start: int, members: frozenset[int], sign: int = 1) -> int:
+    def _mass(self, choice: Choice, members: frozenset[int], sign: int = 1) -> int:
         """Return the leaf for a choice's picking one of some members or, with the sign -1, none of them."""
-        if (node := self._masses.get(key := (start, members, sign))) is None:
+        if (node := self._masses.get(key := (choice, members, sign))) is None:
             node = self._masses[key] = len(self._heights)
             self._leaves[node] = key
             self._heights.append(0)
             for member in members:
-                self._terms += node, start + member, sign
+                self._terms += node, choice.start + member, sign
         return node
 
     def _complement(self, node: int) -> int:
@@ -119,8 +128,8 @@ class Compiler:
     def _negate(self, node: int) -> int:
         complements = self._complements
         if node in self._leaves:
-            start, members, sign = self._leaves[node]
-            opposite = self._mass(start, members, -sign)
+            choice, members, sign = self._leaves[node]
+            opposite = self._mass(choice, members, -sign)
         else:
             cases, otherwise = self._branches[node]
             opposite = self._branch([(case, complements[child]) for case, child in cases], complements[otherwise])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mipll.datalog.bindings import ordered, shared_variables
-from mipll.datalog.circuit import as_array, is_tensor
+from mipll.datalog.circuit import as_array, tolerance_of
 from mipll.datalog.dependencies import called, goal_bound_predicates, recursive_predicates
 from mipll.datalog.errors import DatalogError
 from mipll.datalog.literals import RESERVED
@@ -54,6 +54,12 @@ class Database:
     def open_rules(self) -> dict[Predicate, tuple[Rule, ...]]:
         """The rules that are still to be run."""
         return {predicate: rules for predicate, rules in self.rules.items() if predicate not in self.closed}
+
+    @cached_property
+    def rule_starts(self) -> tuple[int, ...]:
+        """The first input of each probabilistic rule that has variables."""
+        rules = (rule for own in self.rules.values() for rule in own)
+        return tuple({rule.outcome[0].start for rule in rules if rule.outcome and rule.grounded})
 
     def extended(
         self, statements: Statements, facts: Iterable[Fact], choices: Iterable[Members], independent: Members
@@ -100,7 +106,7 @@ class Database:
                 f"probabilities must have shape [..., {len(self.inputs)}], one for each of the program's inputs, "
                 f"not {list(array.shape)}"
             )
-        tolerance = SUM_TOLERANCE if not is_tensor(probabilities) or probabilities.element_size() > 2 else 2**-6
+        tolerance = tolerance_of(probabilities)
         if not (valid := (array >= 0) & (array <= 1 + tolerance)).all():
             place = tuple(np.argwhere(~valid)[0])
             fact = format_fact(self.inputs[place[-1]])

@@ -21,7 +21,7 @@ from mipll.datalog.syntax import SUM_TOLERANCE
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int32]
 Result = TypeVar("Result")
-_ROUNDING = 2.0**-53  # of numbers that sum to 1, when each is rounded to float64
+ROUNDING = 2.0**-53  # of numbers that sum to 1, when each is rounded to float64
 _COARSE = 2.0**12  # adding this rounds a probability to 40 bits, and such numbers sum exactly
 
 
@@ -70,7 +70,7 @@ class Layers:
 
         def sweep(wide: bool) -> Scaled:
             values = Scaled.of(leaves.copy(), wide)
-            for nodes, left, right in self._schedule:
+            for nodes, left, right in self.schedule:
                 values.add_rows(nodes, values[left] * values[right])
             return values
 
@@ -95,7 +95,7 @@ class Layers:
             flow = Scaled.of(gradient, wide) / (joint if log else evidence)
             adjoints.add_rows(self.roots[0], flow)
             adjoints.add_rows(self.roots[1], -flow * (joint / evidence))
-            for nodes, left, right in reversed(self._schedule):
+            for nodes, left, right in reversed(self.schedule):
                 flow = adjoints[nodes]
                 adjoints.add_rows(left, flow * known[right])
                 adjoints.add_rows(right, flow * known[left])
@@ -118,7 +118,7 @@ class Layers:
         gather(np.add, sums[0], places, coarse)
         gather(np.add, sums[1], places, read[negative] - coarse)
         left = 1 - sums[0] - sums[1]
-        leaves[rests] = left * (left > several * _ROUNDING)  # or 0.1, 0.2 and 0.7 would leave room for a fourth outcome
+        leaves[rests] = left * (left > several * ROUNDING)  # or 0.1, 0.2 and 0.7 would leave room for a fourth outcome
         leaves[TRUE] = 1
         return np.clip(leaves, 0, 1)
 
@@ -129,13 +129,14 @@ class Layers:
         return negative, rests, places, counts[:, None] > 1
 
     @cached_property
-    def _schedule(self) -> list[tuple[Any, ...]]:
+    def schedule(self) -> list[tuple[Any, ...]]:
+        """The nodes and the two factors of the edges at each height, from the lowest."""
         heights, *columns = self.edges.astype(np.intp)
         bounds = [*np.flatnonzero(np.diff(heights, prepend=0)).tolist(), len(heights)]
         return [tuple(column[start:stop] for column in columns) for start, stop in pairwise(bounds)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}
 
 
 def _in_range(sweep: Callable[[bool], Result], wide: bool = False) -> Result:

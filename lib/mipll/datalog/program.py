@@ -1,10 +1,11 @@
 """The public face of the engine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mipll.datalog.batching import compile_batch
 from mipll.datalog.circuit import Circuit, is_tensor
 from mipll.datalog.database import Database, Members, as_fact
 from mipll.datalog.errors import DatalogError
@@ -89,14 +90,14 @@ class Program:
         ({'herbivore': 0.75}, {'herbivore': 0.625})
         """
         statements = Statements() if text == "" else read_program(text)
-        return _program(self._database.extended(statements, facts, choices, independent))
+        return as_program(self._database.extended(statements, facts, choices, independent))
 
     def materialise(self, *, max_facts: int = Options.max_facts) -> "Program":
         """Return the same program, with every predicate that rests on certain facts alone computed in full.
 
         Its queries and extensions reuse that work. Adding to a predicate reopens those that depend on it.
         """
-        return _program(close(self._database, max_facts))
+        return as_program(close(self._database, max_facts))
 
     def compile(
         self,
@@ -114,7 +115,8 @@ class Program:
         Args:
             goals: Atoms, which may have variables, or negations of atoms without any.
             top_k: Keep only the k most probable proofs of each fact, which gives lower bounds.
-            probabilities: The [inputs] probabilities that rank those proofs, in place of the program's own.
+            probabilities: The [..., inputs] probabilities that rank those proofs, in place of the program's own. Each
+                sample of a batch keeps its own proofs.
             max_rounds: Stop each recursion after so many rounds, which gives lower bounds.
             collapse: Merge a fact's derivations, so that later joins see it once.
             magic_sets: Derive only the facts that the goals can use.
@@ -129,6 +131,8 @@ class Program:
             max_facts=max_facts,
             max_circuit_size=max_circuit_size,
         )
+        if top_k and (ranking := self._database.checked(probabilities)).ndim > 1:
+            return compile_batch(self._database, self._atoms(goals), options, ranking)
         return Reasoning(self._database, self._atoms(goals), options, probabilities).circuit()
 
     def query(self, *goals: Goal, probabilities: Any = None, **options: Any) -> Answers:
@@ -143,12 +147,23 @@ class Program:
         """
         checked = self._database.checked(probabilities)
         circuit = self.compile(*goals, probabilities=probabilities, **options)
-        results = circuit(checked if probabilities is None else probabilities)
-        plain = results.ndim == 1 and not is_tensor(results)
-        values = results.tolist() if plain else [results[..., place] for place in range(len(circuit.answers))]
-        answers = Answers(zip(map(format_fact, circuit.answers), values, strict=True))
-        answers.exact = circuit.exact
-        return answers
+        return as_answers(circuit, circuit(checked if probabilities is None else probabilities))
+
+    def bind(self, networks: Mapping[str, Any], **options: Any) -> Any:
+        """Return a torch module that answers goals, with these networks behind the program's neural predicates.
+
+        Args:
+            networks: For each name in an `nn(…)`, a module that maps [batch, ...] inputs to probabilities.
+            options: Those of `compile`.
+
+        >>> import torch
+        >>> program = Program.parse("nn(net, [X]) :: lit(X). both(X, Y) :- lit(X), lit(Y).")
+        >>> program.bind({"net": torch.nn.Sigmoid()})("both(a, b)", {"a": torch.zeros(2), "b": torch.zeros(2)})
+        {'both(a,b)': tensor([0.2500, 0.2500])}
+        """
+        from mipll.datalog.neural import NeuralProgram
+
+        return NeuralProgram(self._database, networks, options)
 
     def explain(self, goal: Goal, *, k: int = 3, probabilities: Any = None, **options: Any) -> list[Proof]:
         """Return the k most probable proofs of a goal, best first. The options are those of `compile`.
@@ -163,21 +178,30 @@ class Program:
           is_a(giraffe,animal)  given
         """
         check_count(k, "k")
-        return best_proofs(self._database, _atom(goal), k, Options(**options), probabilities)
+        return best_proofs(self._database, as_request(goal), k, Options(**options), probabilities)
 
     def _atoms(self, goals: Sequence[Goal]) -> Sequence[Request]:
         if not goals and not self._database.queries:
             raise DatalogError("there is nothing to answer: pass a goal, or add a line such as `query(path(a, X)).`")
-        return [_atom(goal) for goal in goals] or self._database.queries
+        return [as_request(goal) for goal in goals] or self._database.queries
 
 
-def _program(database: Database) -> Program:
+def as_answers(circuit: Circuit, results: Any) -> Answers:
+    """Name a circuit's [..., answers] results."""
+    plain = results.ndim == 1 and not is_tensor(results)
+    values = results.tolist() if plain else [results[..., place] for place in range(len(circuit.answers))]
+    answers = Answers(zip(map(format_fact, circuit.answers), values, strict=True))
+    answers.exact = circuit.exact
+    return answers
+
+
+def as_program(database: Database) -> Program:
     program = Program()
     program._database = database
     return program
 
 
-def _atom(goal: Goal) -> Request:
+def as_request(goal: Goal) -> Request:
     if isinstance(goal, str):
         return read_goal(goal)
     if not isinstance(goal, tuple):

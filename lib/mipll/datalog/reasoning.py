@@ -23,7 +23,8 @@ from mipll.datalog.parser import Request
 from mipll.datalog.sdd import FALSE
 from mipll.datalog.syntax import Aggregation, Arguments, Atom, Fact, in_order, most_general, variables
 from mipll.datalog.tables import Row, Table
-from mipll.datalog.trigger_graph import Tests, TriggerGraph
+from mipll.datalog.trigger_graph import Changes, Tests, TriggerGraph
+from mipll.datalog.worlds import Choices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +67,12 @@ class Reasoning:
 
     Attributes:
         answers: A row for each fact that matches a goal, and None for a ground goal that has no derivation.
+        named: The answers that a ground goal asks for.
         evidence: The observed atoms, each with its truth.
 
     Args:
         watch: Is shown every derivation.
+        changes: Says whether a recursion must go on, for a caller that keeps the proofs itself.
         allowance: For the work of the beam.
     """
 
@@ -83,6 +86,7 @@ class Reasoning:
         *,
         lineage: Lineage | None = None,
         watch: Callable[[list[Row]], object] | None = None,
+        changes: Changes | None = None,
         allowance: float = math.inf,
     ) -> None:
         self.lineage = lineage or Lineage(options.max_circuit_size)
@@ -104,7 +108,7 @@ class Reasoning:
         build = partial(
             TriggerGraph,
             recursive=database.recursive,
-            tests=Tests(self.lineage.changes, (self.beam or self.lineage).changes),
+            tests=Tests(self.lineage.changes, changes or (self.beam or self.lineage).changes),
             collapse=options.collapse,
             max_rounds=options.max_rounds,
             max_facts=options.max_facts,
@@ -119,7 +123,7 @@ class Reasoning:
         self.graph = build(rewriting, aggregates=Aggregates(items, self.lineage.formulas, options.max_facts, watch))
         self.calls = calls
         self.answers: dict[Fact, Row | None] = {}
-        self._ground = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
+        self.named = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
         for call in calls:
             found = self.graph.matching(call)
             for arguments in sorted(found, key=in_order) if variables(call) else [call.terms]:
@@ -142,11 +146,12 @@ class Reasoning:
         roots: dict[Fact, int] = {}
         for fact, formula in answers.items():
             root = compiler.node(formulas.join(AND, [given, formula]))
-            if root != FALSE or fact in self._ground:
+            if root != FALSE or fact in self.named:
                 roots[fact] = root
         layers, inputs = compiler.finish(list(roots.values()), evidence)
         exact = self.graph.complete and (self.beam is None or self.beam.complete)
-        return Circuit(tuple(roots), inputs, len(self._database.inputs), exact, layers)
+        choices = Choices(self._database.starts, self._database.rule_starts, compiler.leaves(), evidence)
+        return Circuit(tuple(roots), inputs, len(self._database.inputs), exact, layers, choices)
 
     def _requested(self, requests: Sequence[Request], *, certain: bool = False) -> Iterator[tuple[Atom, bool]]:
         """Yield each atom with its truth, once for each answer to the rule that gives it."""
