@@ -5,12 +5,14 @@
 | vqa, reachability | ProbLog's SDD back end, and mipll without collapsing or magic sets | 10 times ProbLog on vqa |
 | parsing | the same facts through `extend` | at most 3 times as long |
 | 3-CNF | `Transition.from_constraints`, beside `from_datalog` | a second |
+| top-k | a loop over the 64 samples, beside one call for the batch; both with the backward pass | 10 times as quick |
 | refusal | none: the input is past a limit | 5 seconds |
 
 Both engines get the program already parsed and the knowledge base already closed, and their answers must agree. Times
 are CPU seconds, the best of up to 3 runs. An empty time is a run that passed `--limit`.
 
 Run `python benchmarks/datalog.py`, with `--vqar FOLDER` for VQAR's knowledge base in place of the digit scenes'.
+With `--only KIND`, the other kinds keep their stored rows.
 """
 
 import argparse
@@ -43,6 +45,7 @@ from mipll.datasets.scenes import Ontology, Scene
 from mipll.experiments.readers import vqar
 from mipll.experiments.vqa.questions import QueryGenerator
 from mipll.files import project_root, write_text
+from mipll.tasks import kinship
 from mipll.vqa.facts import Facts
 from mipll.vqa.knowledge import Knowledge
 from mipll.vqa.program import problog_text, scene_program
@@ -52,6 +55,8 @@ from tests.datalog.cnf import as_programs, random_cnf
 
 ABLATIONS = {"no collapsing": {"collapse": False}, "no magic sets": {"magic_sets": False}}
 FACTS = 100_000
+BATCH = 64
+KINDS = ("vqa", "reachability", "parsing", "3-CNF", "top-k", "refusal")
 PATIENCE = 20  # CPU seconds, for what is not a query
 PAST_A_LIMIT = {
     "an endless recursion": "n(0). n(Y) :- n(X), Y is X + 1. query(n(_)).",
@@ -205,6 +210,47 @@ def formulas(seed: int, variables: int = 20) -> Iterator[Row]:
         yield "3-CNF", style, seconds, "from_constraints", baseline_seconds
 
 
+def top_k_cases(ontology: Ontology, seed: int) -> Iterator[tuple[str, Program, str, int]]:
+    def digits(rules: str, count: int) -> Program:
+        return Program.parse(rules).extend(choices=[[("digit", i, d) for d in range(10)] for i in range(count)])
+
+    pair = "sum(S) :- digit(0, A), digit(1, B), S is A + B."
+    running = "sum(0, D) :- digit(0, D). sum(J, T) :- sum(I, S), J is I + 1, digit(J, D), T is S + D."
+    yield "sum of 2 digits", digits(pair, 2), "sum(S)", 3
+    yield "running sum of 4 digits", digits(running, 4), "sum(3, S)", 3
+    yield "kinship over 3 links", kinship.chain_program(3), "answer(R)", 3
+    for name, program, goal, _ in reachability_cases():
+        if name in ("6 × 6 grid", "complete graph on 6"):
+            yield name, program, goal, 5
+    name, program, goal, _ = next(case for case in vqa_cases(ontology, 10, 2, seed) if "2 hops" in case[0])
+    yield f"vqa {name}", program, goal, 5
+
+
+def top_k(ontology: Ontology, seed: int) -> Iterator[Row]:
+    def solve(program: Program, goal: str, k: int, batch: torch.Tensor, *, loop: bool) -> np.ndarray:
+        """Return each sample's sum over its answers, beside that sum's gradient."""
+        batch = batch.clone().requires_grad_()
+        circuits = [(program.compile(goal, top_k=k, probabilities=part), part) for part in (batch if loop else [batch])]
+        totals = torch.stack([circuit(part).sum(-1) for circuit, part in circuits]).flatten()
+        totals.sum().backward()
+        return torch.column_stack([totals.detach(), batch.grad]).numpy()
+
+    generator = torch.Generator().manual_seed(seed)
+    for name, program, goal, k in top_k_cases(ontology, seed):
+        # A softmax over each choice's members and one more outcome, that none of them holds.
+        sizes = np.diff([*program._database.starts, len(program.inputs)]).tolist()
+        logits = [torch.randn(BATCH, size + 1, generator=generator, dtype=torch.float64) for size in sizes]
+        run = partial(solve, program, goal, k, torch.cat([each.softmax(1)[:, 1:] for each in logits], 1))
+        found, seconds = {}, {False: np.inf, True: np.inf}
+        for loop in (False, True) * 3:
+            start = time.process_time()
+            found[loop] = run(loop=loop)
+            seconds[loop] = min(seconds[loop], time.process_time() - start)
+        if not np.allclose(found[False], found[True], rtol=1e-9, atol=1e-12):
+            raise AssertionError(f"the batch and the loop disagree on {name}")
+        yield "top-k", f"{name}, k = {k}", seconds[False], "a loop over the samples", seconds[True]
+
+
 def refusals() -> Iterator[Row]:
     def refused(text: str) -> bool:
         try:
@@ -224,6 +270,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=2, help="queries of each length from 2 to 6")
     parser.add_argument("--limit", type=float, default=1, help="CPU seconds after which a query is given up")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=KINDS, help="time one kind, and keep the stored rows of the others")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     # Load each engine's libraries before any clock starts.
@@ -232,20 +279,25 @@ def main() -> None:
     Transition.from_constraints([((0,), bool)], [2])
     ontology = vqar.load_ontology(arguments.vqar) if arguments.vqar else digit_scenes.ONTOLOGY
     queries = vqa_cases(ontology, arguments.objects, arguments.queries, arguments.seed)
-    rows = itertools.chain(
+    parts = (
         inference("vqa", queries, arguments.limit, {}),
         inference("reachability", reachability_cases(), arguments.limit, ABLATIONS),
         parsing(),
         formulas(arguments.seed),
+        top_k(ontology, arguments.seed),
         refusals(),
     )
+    rows = parts[KINDS.index(arguments.only)] if arguments.only else itertools.chain(*parts)
     columns = ["kind", "case", "seconds", "baseline", "baseline_seconds"]
     table = pd.DataFrame(tqdm(rows, leave=False, disable=None), columns=columns)
     table["speedup"] = table["baseline_seconds"] / table["seconds"]
     print(table.to_string(index=False, na_rep="-", float_format="{:.3f}".format))
-    write_text(
-        project_root() / "results" / "benchmarks" / "datalog.csv", table.to_csv(index=False, float_format="%.3g")
-    )
+    path = project_root() / "results" / "benchmarks" / "datalog.csv"
+    if arguments.only and path.exists():
+        stored = pd.read_csv(path)
+        table = pd.concat([stored[stored["kind"] != arguments.only], table])
+        table = table.sort_values("kind", key=lambda kinds: kinds.map(KINDS.index), kind="stable")
+    write_text(path, table.to_csv(index=False, float_format="%.3g"))
 
 
 if __name__ == "__main__":
