@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
+from mipll.datalog.aggregates import Aggregates
 from mipll.datalog.beam import Beam
 from mipll.datalog.circuit import Circuit
 from mipll.datalog.compiler import Compiler
@@ -19,9 +21,10 @@ from mipll.datalog.lineage import Lineage
 from mipll.datalog.magic import Rewriting
 from mipll.datalog.parser import Request
 from mipll.datalog.sdd import FALSE
-from mipll.datalog.syntax import Atom, Fact, most_general, variables
-from mipll.datalog.tables import Row
-from mipll.datalog.trigger_graph import Tests, TriggerGraph
+from mipll.datalog.syntax import Aggregation, Arguments, Atom, Fact, in_order, most_general, variables
+from mipll.datalog.tables import Row, Table
+from mipll.datalog.trigger_graph import Changes, Tests, TriggerGraph
+from mipll.datalog.worlds import Choices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,10 +67,12 @@ class Reasoning:
 
     Attributes:
         answers: A row for each fact that matches a goal, and None for a ground goal that has no derivation.
+        named: The answers that a ground goal asks for.
         evidence: The observed atoms, each with its truth.
 
     Args:
         watch: Is shown every derivation.
+        changes: Says whether a recursion must go on, for a caller that keeps the proofs itself.
         allowance: For the work of the beam.
     """
 
@@ -81,6 +86,7 @@ class Reasoning:
         *,
         lineage: Lineage | None = None,
         watch: Callable[[list[Row]], object] | None = None,
+        changes: Changes | None = None,
         allowance: float = math.inf,
     ) -> None:
         self.lineage = lineage or Lineage(options.max_circuit_size)
@@ -99,21 +105,28 @@ class Reasoning:
         ]
         observed = self._requested(database.evidence, certain=True)
         self.evidence = [(rewriting.ask(atom, "evidence"), truth) for atom, truth in observed]
-        self.graph = TriggerGraph(
-            rewriting,
-            database.recursive,
-            Tests(self.lineage.changes, (self.beam or self.lineage).changes),
+        build = partial(
+            TriggerGraph,
+            recursive=database.recursive,
+            tests=Tests(self.lineage.changes, changes or (self.beam or self.lineage).changes),
             collapse=options.collapse,
             max_rounds=options.max_rounds,
             max_facts=options.max_facts,
             watch=watch,
         )
+
+        def items(aggregation: Aggregation, bindings: list[Arguments], aggregates: Aggregates) -> Table:
+            below = Rewriting(database, magic_sets=options.magic_sets)
+            call = below.ask_items(aggregation, bindings)
+            return build(below, aggregates=aggregates).tables[call.predicate]
+
+        self.graph = build(rewriting, aggregates=Aggregates(items, self.lineage.formulas, options.max_facts, watch))
         self.calls = calls
         self.answers: dict[Fact, Row | None] = {}
-        self._ground = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
+        self.named = {(call.predicate.name, *call.terms) for call in calls if not variables(call)}
         for call in calls:
             found = self.graph.matching(call)
-            for arguments in sorted(found, key=_order) if variables(call) else [call.terms]:
+            for arguments in sorted(found, key=in_order) if variables(call) else [call.terms]:
                 self.answers.setdefault((call.predicate.name, *arguments), found.get(arguments))  # type: ignore[arg-type]
 
     def circuit(self) -> Circuit:
@@ -133,11 +146,12 @@ class Reasoning:
         roots: dict[Fact, int] = {}
         for fact, formula in answers.items():
             root = compiler.node(formulas.join(AND, [given, formula]))
-            if root != FALSE or fact in self._ground:
+            if root != FALSE or fact in self.named:
                 roots[fact] = root
         layers, inputs = compiler.finish(list(roots.values()), evidence)
         exact = self.graph.complete and (self.beam is None or self.beam.complete)
-        return Circuit(tuple(roots), inputs, len(self._database.inputs), exact, layers)
+        choices = Choices(self._database.starts, self._database.rule_starts, compiler.leaves(), evidence)
+        return Circuit(tuple(roots), inputs, len(self._database.inputs), exact, layers, choices)
 
     def _requested(self, requests: Sequence[Request], *, certain: bool = False) -> Iterator[tuple[Atom, bool]]:
         """Yield each atom with its truth, once for each answer to the rule that gives it."""
@@ -169,7 +183,7 @@ def close(database: Database, max_facts: int) -> Database:
         for predicate, table in database.stored.items()
         if not all(rows[0].certain for rows in table.facts.values())
     }
-    uncertain |= database.goal_bound
+    uncertain |= database.goal_bound | {neural.heads[0].predicate for neural in database.neural}
     certain = {*database.stored, *database.closed} - uncertain - database.open_rules.keys()
     goals: list[Atom] = []
     for component in components(database.open_rules):
@@ -186,7 +200,3 @@ def close(database: Database, max_facts: int) -> Database:
         for goal, call in zip(goals, reasoning.calls, strict=True)
     }
     return replace(database, closed={**database.closed, **tables})
-
-
-def _order(arguments: tuple[Any, ...]) -> list[tuple[bool, Any]]:
-    return [(isinstance(argument, str), argument) for argument in arguments]
