@@ -35,13 +35,34 @@ stages:
         - results/store/${key}.done: {cache: false}
 
   notebook:
-    foreach: ${notebooks}
+    foreach:
+      - 01_sum2
+      - 02_vqa
+      - 03_losses
+      - 04_learnability
+      - 05_extensions
+      - 06_pll
+      - 07_max2
+      - 08_visual_genome
+      - 09_class_bounds
+      - 10_carot
+      - 11_ratios
+      - 12_mitigation
+      - 13_transition_matrices
+      - 14_scale
+      - 15_tutorial
+      - 16_explorer
+      - 17_shortcuts
+      - 18_real_labels
+      - 19_asking
+      - 20_photographs
+      - 21_kinship
     do:
-      cmd: python -m mipll.report.notebook ${key}
+      cmd: python -m mipll.report.notebook ${item}
       # The whole file, since it says which records count.
-      deps: [params.yaml, "notebooks/${key}.ipynb", lib/mipll, data/published, data/excerpts, results/records, results/benchmarks]
+      deps: [params.yaml, "notebooks/${item}.ipynb", lib/mipll, data/published, data/excerpts, results/records, results/benchmarks]
       outs:
-        - results/notebooks/${key}.ipynb: {cache: false, persist: true}
+        - results/notebooks/${item}.ipynb: {cache: false, persist: true}
 
   ledger:
     cmd: python -m mipll.report.ledger

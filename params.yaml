@@ -554,27 +554,28 @@ example:
     - loss: {use: "own/example.py:focal", gamma: 2}
     - training: {use: "own/example.py:soft_then_hard", share: 0.5}
 
-# ---- Each notebook is a stage. Its values here replace those of its `parameters` cell.
+# ---- Values that replace those of a notebook's `parameters` cell. The key is the notebook's name without its number,
+# because `dvc exp run -S` takes no key that starts with a digit.
 
 notebooks:
-  01_sum2: {sample_count: 8000, epochs: 5}
-  02_vqa: {steps: 400}
-  03_losses: {sample_count: 3000, epochs: 4}
-  04_learnability: {sample_count: 1000, random_classifiers: 100}
-  05_extensions: {chance: 0.6}
-  06_pll: {chance: 0.3}
-  07_max2: {loss: top1_bce, epochs: 60}
-  08_visual_genome: {kind: predicate}
-  09_class_bounds: {classes: 5}
-  10_carot: {tau: 1.0}
-  11_ratios: {sample_count: 3000, imbalance: 15}
-  12_mitigation: {imbalance: 15, proofs: 1}
-  13_transition_matrices: {sample_count: 8000}
-  14_scale: {digits: 8}
-  15_tutorial: {sample_count: 600, imbalance: 5, epochs: 40, seeds: 3}
-  16_explorer: {name: max, arity: 2, weights: [5, 5, 5, 5, 5], partial_risk: 0.02}
-  17_shortcuts: {seed: 0}
-  18_real_labels: {data: breast cancer, bag_size: 8}
-  19_asking: {labels: 15}
-  20_photographs: {photos: false}
-  21_kinship: {test_hops: 8}
+  sum2: {sample_count: 8000, epochs: 5}
+  vqa: {steps: 400}
+  losses: {sample_count: 3000, epochs: 4}
+  learnability: {sample_count: 1000, random_classifiers: 100}
+  extensions: {chance: 0.6}
+  pll: {chance: 0.3}
+  max2: {loss: top1_bce, epochs: 60}
+  visual_genome: {kind: predicate}
+  class_bounds: {classes: 5}
+  carot: {tau: 1.0}
+  ratios: {sample_count: 3000, imbalance: 15}
+  mitigation: {imbalance: 15, proofs: 1}
+  transition_matrices: {sample_count: 8000}
+  scale: {digits: 8}
+  tutorial: {sample_count: 600, imbalance: 5, epochs: 40, seeds: 3}
+  explorer: {name: max, arity: 2, weights: [5, 5, 5, 5, 5], partial_risk: 0.02}
+  shortcuts: {seed: 0}
+  real_labels: {data: breast cancer, bag_size: 8}
+  asking: {labels: 15}
+  photographs: {photos: false}
+  kinship: {test_hops: 8}

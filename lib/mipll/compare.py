@@ -1,4 +1,4 @@
-"""Run grids, and write each one's comparison: a CSV by seed, a LaTeX table and a PDF figure."""
+"""Run grids, and write each one's comparison: its runs and their summary as CSV, a LaTeX table and a PDF figure."""
 
 import sys
 from pathlib import Path
@@ -10,13 +10,13 @@ from mipll.report import comparison
 def main() -> None:
     parser = command.parser("mipll.compare", __doc__)
     parser.add_argument("--output", type=Path, default=Path("comparisons"), help="the folder (default: comparisons)")
-    parser.add_argument("--metric", help="the measurement to plot (default: accuracy, or else the first)")
+    parser.add_argument("--metric", help="the measurement to compare (default: accuracy, or else the first)")
     arguments = parser.parse_args()
     if arguments.grids == ["*"]:
         parser.error("name the grid to compare")
     try:
         for grid in command.run(arguments):
-            print(*comparison.write(grid, arguments.output, arguments.metric), sep="\n")
+            print(comparison.write(grid, arguments.output, arguments.metric))
     except (ValueError, OSError) as error:
         sys.exit(f"error: {error}")
 

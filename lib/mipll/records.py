@@ -21,7 +21,10 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """One finished run. `settings` includes the seed, and `code` is the hash of the source that ran."""
+    """One finished run. `settings` includes the seed, and `code` is the hash of the source that ran.
+
+    A run of a user's own code also has `files`, with a hash of each of the user's files that it read.
+    """
 
     format: int = field(default=FORMAT)
     experiment: str
@@ -29,6 +32,7 @@ class Record:
     settings: dict[str, Any]
     data_checksum: str
     code: str
+    files: dict[str, str] = field(default_factory=dict)
     commit: str | None
     versions: dict[str, str]
     device: str
@@ -40,7 +44,8 @@ class Record:
         return replace(self, settings=settings)
 
     def write(self, path: Path) -> None:
-        lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in asdict(self).items())
+        entries = {name: value for name, value in asdict(self).items() if name != "files" or value}
+        lines = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in entries.items())
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
     @staticmethod

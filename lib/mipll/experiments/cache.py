@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
+from mipll.experiments import user_files
 from mipll.files import replacing
 from mipll.records import digest
 from mipll.training.devices import default_device, repeatably
@@ -27,16 +28,24 @@ class Cache:
     def get(self, key: Any, compute: Callable[[], Any]) -> Any:
         """Return what `compute` gave for this plain key, calling it once even if several processes ask.
 
-        The result may hold tensors and plain values, and comes back on the CPU.
+        The result may hold tensors and plain values, and comes back on the CPU. It is computed again once a file of the
+        user's that it may depend on has changed.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{digest(key)}.pt"
         with FileLock(path.with_suffix(".lock")):
-            if not path.is_file():
+            entry = _load(path) if path.is_file() else None
+            if not (entry and user_files.unchanged(entry[-1])):
                 with repeatably(default_device()) as lacking:
                     result = compute()
                 with replacing(path) as scratch:  # `compute` may itself have built on a cached result
-                    torch.save((result, sorted(lacking | self.unrepeatable)), scratch)
-        result, unrepeatable = torch.load(path, map_location="cpu", weights_only=True)
+                    torch.save((result, sorted(lacking | self.unrepeatable), user_files.read_so_far()), scratch)
+                entry = _load(path)
+        result, unrepeatable, files = entry
         self.unrepeatable.update(unrepeatable)
+        user_files.depend_on(files)
         return result
+
+
+def _load(path: Path) -> tuple[Any, list[str], user_files.Hashes]:
+    return torch.load(path, map_location="cpu", weights_only=True)

@@ -65,7 +65,7 @@ def run(settings: Settings, cache: Cache) -> Outcome:
 
     measurements = {
         "network": own.split(settings.network)[0] if settings.network else one.benchmark.network_name,
-        "total_epochs": settings.total_epochs,
+        "total_epochs": one.total_epochs,
         "tests": tests,
         "training_partial_accuracy": evaluate(model, one.samples, sigma=sigma)["partial_accuracy"],
         "true_ratios": one.true_ratios,

@@ -1,6 +1,6 @@
 """The training methods that the mitigation experiments compare, with their shared warm starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from mipll.datasets import WeakSamples
 from mipll.experiments import benchmarks, own
 from mipll.experiments.cache import Cache
 from mipll.experiments.noisy_or import noisy_or_loss
@@ -77,10 +78,6 @@ class Training:
         if "rename" in self.recipe:
             raise ValueError("the recipe without its renaming is the training method `informed`")
 
-    @property
-    def total_epochs(self) -> int:
-        return self.epochs * (2 if self.method().warm_start else 1)
-
     def schedule(self) -> Schedule:
         return Schedule(epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate)
 
@@ -104,6 +101,7 @@ class BenchmarkRun:
         self.cache, self.benchmark = cache, benchmarks.load(settings.benchmark, settings.arity, settings.paper_network)
         self.sigma = self.benchmark.sigma
         self.samples, self.hidden = self.draw("train", settings.samples)
+        self.total_epochs = 0  # those behind the model that `trained` last returned
 
     def draw(self, split: str, samples: int) -> benchmarks.Drawn:
         return self.benchmark.draw(split, samples, self.settings.imbalance, self.settings.seed)
@@ -130,7 +128,8 @@ class BenchmarkRun:
             plan = replace(plan, training="LP(ALG1)")  # One proof forces the labels, so the ratios' source is moot.
         model, key = self.untrained(), [asdict(plan), self.benchmark.checksum]
         key += [] if self.samples.labels is None else [self.samples.labels.tolist()]
-        model.load_state_dict(self.cache.get(key, lambda: self._train(plan).state_dict()))
+        weights, self.total_epochs = self.cache.get(key, lambda: self._train(plan))
+        model.load_state_dict(weights)
         return model.to(default_device())
 
     def untrained(self) -> PerPosition:
@@ -143,13 +142,32 @@ class BenchmarkRun:
         start = plan.method().start
         return self.trained(training=start, **_PROGRAM_DEFAULTS) if start else self.untrained()
 
-    def _train(self, plan: Training) -> PerPosition:
+    def _train(self, plan: Training) -> tuple[dict[str, Tensor], int]:
+        """Return the trained weights, and the epochs behind them, which include those of a warm start."""
         model, seed = self.starting_model(plan), plan.seed + plan.method().warm_start
         torch.manual_seed(seed)  # Dropout must not depend on whether the starting model was in the cache.
         # A user's own code may not do the same work at every step.
         options = {"seed": seed, "progress": False, "capture": not any(own.files(asdict(plan)))}
-        plan.method().step(self, plan, (model, self.samples, self.sigma, plan.schedule()), **options)
-        return model
+        # A user's own method may run the schedule more than once, so its epochs are counted.
+        sizes: list[int] = []
+        is_own = plan.training is not None and own.is_own(plan.training)
+        samples = _counting(self.samples, sizes) if is_own else self.samples
+        plan.method().step(self, plan, (model, samples, self.sigma, plan.schedule()), **options)
+        scheduled = plan.epochs * (2 if plan.method().warm_start else 1)
+        return model.state_dict(), round(sum(sizes) / len(samples)) or scheduled
+
+
+def _counting(samples: WeakSamples, sizes: list[int]) -> WeakSamples:
+    """Return the samples in a form that adds the size of each training batch to `sizes`, as its copies do."""
+
+    class Counted(WeakSamples):
+        def batches(self, batch_size: int, generator: torch.Generator) -> Iterator[Any]:
+            for batch in super().batches(batch_size, generator):
+                if torch.is_grad_enabled():
+                    sizes.append(len(batch.rows))
+                yield batch
+
+    return Counted(**vars(samples))
 
 
 class Method(NamedTuple):

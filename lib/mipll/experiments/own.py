@@ -1,6 +1,8 @@
 """Code from outside the package, which a grid names as `FILE.py:NAME`."""
 
+import importlib
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -9,11 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from mipll.experiments import user_files
 from mipll.files import project_root
 from mipll.validation import check_choice
 
-FOLDER = "own"  # the one place outside lib/ that DVC watches
 _REFERENCE = re.compile(r"(.+\.py)(?::(\w+))?")
+_folders: set[Path] = set()  # those of the files that have been run
 
 Item = TypeVar("Item")
 Choice = str | dict[str, Any]
@@ -66,7 +69,21 @@ def files(value: Any) -> Iterator[Path]:
 def load(file: str) -> ModuleType:
     """Run a file, which may import the modules beside it."""
     path = _path(file)
-    return _module(path, path.read_bytes())
+    with user_files.watching():
+        return _module(path, path.read_bytes())
+
+
+def unload_if_edited() -> None:
+    """Drop the user's modules once a file that they read has changed, since they may hold its old content."""
+    if not user_files.forget_if_edited():
+        return
+    _module.cache_clear()
+    places = [f"{folder}{os.sep}" for folder in _folders]
+    for name, module in list(sys.modules.items()):
+        file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+        if isinstance(file, str) and top != "mipll" and file.startswith(tuple(f"{at}{top}" for at in places)):
+            del sys.modules[name]
+    importlib.invalidate_caches()
 
 
 def _path(file: str) -> Path:
@@ -80,6 +97,7 @@ def _module(path: Path, source: bytes) -> ModuleType:
     # Not imported, as Python's own caches would miss an edit within the process or within the second.
     module = sys.modules[f"own_{path.stem}"] = ModuleType(f"own_{path.stem}")
     module.__file__ = str(path)
+    _folders.add(path.parent)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     exec(compile(source, path, "exec"), vars(module))

@@ -1,13 +1,14 @@
 """A grid with its experiment's code: each run's complete settings, and the hash of what would train it."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import MISSING, asdict, fields
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mipll.experiments import own, provenance
+from mipll.experiments import own, provenance, user_files
 from mipll.files import project_root
 from mipll.grids import Grid, Settings
 from mipll.records import digest
@@ -41,14 +42,25 @@ def runs(grid: Grid) -> Runs:
     """Check every run's settings, and return them with the defaults filled in, by the name of their record."""
     schema, named = experiment(grid).Settings, grid.named()
     try:
-        complete = [_plain(asdict(schema(**settings))) for settings in named]
+        with watching(grid, named):
+            complete = [_plain(asdict(schema(**settings))) for settings in named]
     except (TypeError, ValueError) as error:
         raise ValueError(f"grid {grid.name}: {error}") from error
-    watched = (project_root() / own.FOLDER).resolve()
-    for file in _own_files(grid, complete) if grid.staged else ():
-        if not file.is_relative_to(watched):
-            raise ValueError(f"grid {grid.name} is a stage, and DVC would miss an edit to {file}. Move it to {watched}")
+    check_dvc_watches(grid, _own_files(grid, complete))
     return {digest(settings): settings for settings in complete}
+
+
+def check_dvc_watches(grid: Grid, files: list[Path]) -> None:
+    """Refuse a stage of the pipeline that depends on a file of the user's outside own/."""
+    watched = (project_root() / user_files.FOLDER).resolve()
+    for file in files if grid.staged else ():
+        if not file.resolve().is_relative_to(watched):
+            raise ValueError(f"grid {grid.name} is a stage, and DVC would miss an edit to {file}. Move it to {watched}")
+
+
+def watching(grid: Grid, settings: Any) -> AbstractContextManager[None]:
+    """Return a context that notes the files that are read, if these runs use any code of the user's."""
+    return user_files.watching() if _own_files(grid, settings) else nullcontext()
 
 
 def code(grid: Grid, settings: Settings, library: str) -> str:

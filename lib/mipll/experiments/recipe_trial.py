@@ -27,7 +27,7 @@ def run(settings: Settings, cache: Cache) -> Outcome:
     labels = predict(trial.trained().networks[0], validation.images).argmax(1)
     right, results = sigma.apply(labels[validation.index]) == validation.targets, sigma.indices(validation.targets)
     measurements = {
-        "total_epochs": settings.total_epochs,
+        "total_epochs": trial.total_epochs,
         "target_counts": torch.bincount(results, minlength=len(sigma.values)),
         "target_hits": torch.bincount(results[right], minlength=len(sigma.values)),
     }

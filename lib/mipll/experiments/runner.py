@@ -12,7 +12,7 @@ import joblib
 import torch
 from tqdm import tqdm
 
-from mipll.experiments import cluster, plan, provenance
+from mipll.experiments import cluster, own, plan, provenance
 from mipll.experiments.store import Store
 from mipll.experiments.worker import Job, Results, attempt
 from mipll.grids import Grid
@@ -54,6 +54,7 @@ def run_grid(
             experiment that sets `CPU_ONLY` always gets the CPU.
         deadline: The time, in seconds since 1970, after which no run is begun, except to check the data.
     """
+    own.unload_if_edited()
     if getattr(plan.experiment(grid), "CPU_ONLY", False) or (grid.staged and stack == 1 and not device):
         device = "cpu"
     device = device if scheduler else str(as_device(device))  # if none is named, each remote worker chooses
@@ -98,8 +99,19 @@ def run_grid(
         )
     if left := len(store.runs) - len(done):
         raise GridError(f"time is up, with {left} runs of {grid.name} to do. The same command goes on from here.")
+    _check_same_files(list(done.values()))
     store.publish(done)
     return [done[name] for name in store.runs]
+
+
+def _check_same_files(records: list[Record]) -> None:
+    hashes: dict[str, str] = {}
+    for name, content in (entry for record in records for entry in record.files.items()):
+        if hashes.setdefault(name, content) != content:
+            raise GridError(
+                f"{name} changed while the grid ran, so its runs cannot be compared. Run the same command again. "
+                "If your code writes there, make it write to another folder."
+            )
 
 
 def _processes(device: torch.device) -> int:

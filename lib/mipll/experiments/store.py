@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from mipll.datasets import DataError
-from mipll.experiments import plan, provenance
+from mipll.experiments import plan, provenance, user_files
 from mipll.grids import Grid, write_defaults
 from mipll.records import Record, read_folder
 
 
 class Store:
-    """A finished run counts only for the code, libraries, kind of device, settings and data that it had.
+    """A finished run counts only for the code, libraries, kind of device, settings, data and files that it had.
 
     A full-tier record outlives changes to the library and the device, since it cost hours, and names its commit.
     """
@@ -55,9 +55,14 @@ class Store:
             name: Record.read(path) for name in self.runs if (path := self.folder(name) / f"{name}.json").is_file()
         }
         for name, (_, record) in self._recorded.items() if self._trusts_records else ():
-            if record.code.partition("-")[2] == self.codes[name].partition("-")[2]:
+            same_code = record.code.partition("-")[2] == self.codes[name].partition("-")[2]
+            if same_code and user_files.unchanged(record.files):
                 found[name] = record
-        found = {name: replace(record, tier=self.grid.tier) for name, record in found.items()}
+        found = {
+            name: replace(record, tier=self.grid.tier)
+            for name, record in found.items()
+            if user_files.unchanged(record.files)
+        }
         if hasattr(plan.experiment(self.grid), "data_checksum"):
             return {name: record for name, record in found.items() if self._has_same_data(name, record)}
         firsts = {record.data_checksum: name for name, record in reversed(found.items())}
@@ -85,7 +90,8 @@ class Store:
     def _has_same_data(self, name: str, record: Record) -> bool:
         module = plan.experiment(self.grid)
         try:
-            return module.data_checksum(module.Settings(**self.runs[name])) == record.data_checksum
+            with plan.watching(self.grid, self.runs[name]):
+                return module.data_checksum(module.Settings(**self.runs[name])) == record.data_checksum
         except DataError:  # Without the data there is nothing newer to mix with.
             return True
 

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import torch
 
-from mipll.experiments import plan, provenance
+from mipll.experiments import own, plan, provenance, user_files
 from mipll.experiments.cache import Cache
+from mipll.files import project_root
 from mipll.grids import Grid
 from mipll.records import Outcome, Record, plain
 from mipll.training.devices import as_device, on_device, repeatably
@@ -46,8 +47,12 @@ def attempt(job: Job) -> Results:
     started = time.perf_counter()
     try:
         device = as_device(job.device)
-        with _one_thread(), on_device(device), repeatably(device) as unrepeatable:
+        own.unload_if_edited()
+        watching = plan.watching(job.grid, list(job.runs.values()))
+        with watching, _one_thread(), on_device(device), repeatably(device) as unrepeatable:
             outcomes = _train(job, Cache(job.cache, unrepeatable))
+            files = user_files.read_so_far()
+        plan.check_dvc_watches(job.grid, [project_root() / name for name in files if not Path(name).is_absolute()])
     except Exception as error:
         if isinstance(error, SystemError) and isinstance(error.__cause__, KeyboardInterrupt):
             raise error.__cause__ from None  # how Ctrl-C comes out of a compiled kernel
@@ -67,6 +72,7 @@ def attempt(job: Job) -> Results:
             settings=settings,
             data_checksum=outcome.data_checksum,
             code=job.code,
+            files=files,
             commit=job.commit,
             versions=provenance.versions(),
             device=trained_on,

@@ -40,17 +40,26 @@ class View(NamedTuple):
         display({"image/png": base64.b64encode(self.png).decode(), "text/plain": "<figure explorer>"}, raw=True)
 
 
-@lru_cache(maxsize=64)
 def view(name: str, arity: int, weights: tuple[float, ...], partial_risk: float, own: Own | None = None) -> View:
     """Draw a σ of `TASKS`, or else your `own`, on classes whose ratios are in proportion to `weights`."""
-    if own is None:
-        check_choice(name, TASKS, "σ")
     if min(weights) < 0 or not sum(weights) > 0:
         raise ValueError("give at least one class a weight above 0, and none a negative one")
+    if not 0 <= partial_risk <= 1:
+        raise ValueError(f"the partial risk must lie between 0 and 1, not {partial_risk:g}")
     if own is None:
-        sigma = TASKS[name](arity, len(weights))
-    else:
-        sigma = own if isinstance(own, Transition) else Transition.from_function(own, [len(weights)] * arity)
+        check_choice(name, TASKS, "σ")
+        return _built_in_view(name, arity, tuple(weights), partial_risk)
+    # A user's function is never cached, since an edit to a variable or a helper that it uses leaves it the same object.
+    sigma = own if isinstance(own, Transition) else Transition.from_function(own, [len(weights)] * arity)
+    return _view(name, sigma, weights, partial_risk)
+
+
+@lru_cache(maxsize=64)
+def _built_in_view(name: str, arity: int, weights: tuple[float, ...], partial_risk: float) -> View:
+    return _view(name, TASKS[name](arity, len(weights)), weights, partial_risk)
+
+
+def _view(name: str, sigma: Transition, weights: tuple[float, ...], partial_risk: float) -> View:
     result, bounds = learnability(sigma), class_bounds(sigma, np.divide(weights, sum(weights)), partial_risk)
     lines = [
         f"<b>{html.escape(name)} of {sigma.arity}, with {len(weights)} classes.</b> {html.escape(result['summary'])}"
@@ -58,8 +67,8 @@ def view(name: str, arity: int, weights: tuple[float, ...], partial_risk: float,
     for condition in result["conditions"]:
         colour, mark = ("#009e73", "✓") if condition["holds"] else ("#d55e00", "✗")
         lines.append(f'<b style="color: {colour}">{mark}</b> {html.escape(condition["explanation"])}')
-    limits = ", ".join(f"{row['at_most']:.2f}" for row in bounds["classes"])
-    lines.append(f"Bounds on the classes' risks, to two decimals, at partial risk {partial_risk:g}: {limits}")
+    limits = ", ".join(f"{row['at_most']:.3f}" for row in bounds["classes"])  # They come rounded up to 3 decimals.
+    lines.append(f"Bounds on the classes' risks, rounded up, at partial risk {partial_risk:g}: {limits}")
     if loose := [row["class"] for row in bounds["classes"] if row["at_most"] - row["can_reach"] > LOOSE]:
         lines.append(
             f"<b>The bounds may be loose</b> for the classes {', '.join(loose)}: the worst classifier that was found "
@@ -96,8 +105,7 @@ class Explorer:
         self.sigma = widgets.ToggleButtons(options=names, value=name, style={"button_width": "6em"})
         self.arity = widgets.IntSlider(arity, 1, most_arity, description="M")
         self.classes = widgets.IntSlider(len(weights), 2, most_classes, description="classes")
-        risks = sorted({0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, partial_risk})
-        self.risk = widgets.SelectionSlider(options=risks, value=partial_risk, description="partial risk")
+        self.risk = widgets.FloatText(partial_risk, step=0.005, description="partial risk")
         look = {"layout": {"width": "7em"}, "style": {"description_width": "1.5em"}}
         self.weights = [
             widgets.FloatText(weight, description=str(label), **look)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PUBLISH = "MIPLL_PUBLISH"
+NOTICE = "stored-copy"  # the tag of the cell that leads from an executed notebook to its source
 
 
 def show(

@@ -11,6 +11,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from mipll.report.outputs import NOTICE
+
 CODE_STYLE = HtmlFormatter().get_style_defs(".highlight")
 
 
@@ -32,10 +34,12 @@ def blocks(notebook: Path, figures: Path) -> list[dict[str, str]]:
     """Return the notebook's parts in order. Each has its `html`, its `text`, or an `image` and its `name`."""
     parts = []
     for cell in nbformat.read(notebook, as_version=4).cells:
+        if NOTICE in cell.metadata.get("tags", ()):
+            continue
         if cell.cell_type == "markdown":
             # The parser takes display maths only with the dollars on lines of their own.
             parts.append({"html": _markdown(re.sub(r"\$\$(.+?)\$\$", r"$$\n\1\n$$", cell.source, flags=re.DOTALL))})
-        elif cell.source.strip() != "# Parameters":
+        else:
             parts.append({"html": highlight(cell.source, PythonLexer(), HtmlFormatter())})
             parts += [_output(output.get("data") or {"text/plain": output.text}, figures) for output in cell.outputs]
     return parts

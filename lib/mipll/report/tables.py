@@ -107,6 +107,15 @@ def plus_minus(values: Sequence[float] | pd.Series, digits: int = 1) -> str:
     return f"{series.mean():.{digits}f}" + (f" ± {series.std():.{digits}f}" if series.count() > 1 else "")
 
 
+def round_up(bounds: Any, digits: int = 3) -> Any:
+    """Round upper bounds up, so that they stay true.
+
+    >>> round_up(np.array([0.0401, 0.07]), 2).tolist()
+    [0.05, 0.07]
+    """
+    return np.ceil(np.round(bounds * 10**digits, 9)) / 10**digits  # 0.07 × 100 is a little over 7 in floating point
+
+
 def spread_table(rows: pd.DataFrame, index: str | Sequence[str], columns: str, value: str) -> pd.DataFrame:
     """Return "mean ± s.d." over the seeds as text, for display, with a column for each value of `columns`."""
     keys = [index] if isinstance(index, str) else list(index)

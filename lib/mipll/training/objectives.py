@@ -118,10 +118,12 @@ def cross_entropy(logits: Scores, labels: Any) -> Tensor:
 
 
 def loss_named(name: str) -> Callable[..., Tensor]:
-    """Return the loss that a setting names: `semantic`, `top_3`, `top1_bce`, `godel` and so on."""
+    """Return the loss that a setting names: `semantic` or `exact`, `top_3`, `top1_bce`, `godel` and so on."""
+    if name == "exact":  # as the tables call it
+        return losses.semantic_loss
     if name.startswith("top_") and name[4:].isdecimal():
         return partial(losses.semantic_loss, top_k=int(name[4:]))
     if f"{name}_loss" not in losses.__all__:
         known = ", ".join(loss.removesuffix("_loss") for loss in losses.__all__)
-        raise ValueError(f"there is no loss {name!r}. Choose from {known}, or top_K for a number K")
+        raise ValueError(f"there is no loss {name!r}. Choose from exact, {known}, or top_K for a number K")
     return getattr(losses, f"{name}_loss")

@@ -43,7 +43,7 @@ class Plan:
     def checked(*, loss: str | None, mitigation: str, augment: bool, **settings: Any) -> "Plan":
         """Fill in what the mitigation fixes, and refuse options that it would ignore."""
         own = _OWN_LOSS.get(mitigation)
-        if own and loss not in (None, own):
+        if own and loss is not None and loss_named(loss) is not loss_named(own):
             raise ValueError(f"--mitigation {mitigation} always uses the loss {own}, so leave out --loss")
         plan = Plan(
             loss=loss or own or "semantic", mitigation=mitigation, augment=augment or mitigation == "recipe", **settings

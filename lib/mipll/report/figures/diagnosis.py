@@ -14,6 +14,7 @@ from mipll.report import style
 from mipll.transitions import Transition
 
 MAX_TICKS = 60
+_TICK_CHARACTERS = 36  # as many as fit side by side under the pre-images
 _LEGEND: dict[str, Any] = {"loc": "outside lower center", "ncols": 2}
 
 
@@ -51,8 +52,9 @@ def exploration(sigma: Transition, result: dict[str, Any]) -> Figure:
     figure, (sizes, shares, risks) = style.new_figure(1, 3, width=9.5, height=3.3, width_ratios=[1.5, 1, 1.3])
     counts, rows = sigma.counts(), pd.DataFrame(result["classes"])
     sizes.bar(range(len(counts)), list(counts.values()), color=style.GREY)
-    shown = range(0, len(counts), -(-len(counts) // 10))
-    sizes.set_xticks(shown, [str(sigma.values[at]) for at in shown])
+    names = [name if len(name) <= 16 else f"{name[:15]}…" for name in map(_result_name, sigma.values)]
+    step = -(-len(names) // (_TICK_CHARACTERS // (2 + max(map(len, names)))))
+    sizes.set_xticks(range(0, len(names), step), names[::step], parse_math=False)
     sizes.set(xlabel="result s", ylabel="label vectors", title="Pre-images")
     sizes.yaxis.set_major_locator(MaxNLocator(integer=True))
     shares.barh(rows.index, rows["ratio"], color=style.SKY)
@@ -60,9 +62,13 @@ def exploration(sigma: Transition, result: dict[str, Any]) -> Figure:
     _draw_bounds(risks, result)
     risks.set(title="Class bounds")
     for axes in (shares, risks):
-        _name_classes(axes, rows)
+        _name_classes(axes, rows, most=14)
     figure.legend(**_LEGEND | {"loc": "outside lower right"})
     return figure
+
+
+def _result_name(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _draw_bounds(axes: Axes, result: dict[str, Any]) -> None:
@@ -80,11 +86,11 @@ def _class_figure(rows: pd.DataFrame) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _name_classes(axes: Axes, rows: pd.DataFrame) -> None:
+def _name_classes(axes: Axes, rows: pd.DataFrame, most: int = MAX_TICKS) -> None:
     names: Sequence[str] = [textwrap.fill(name, 28, max_lines=1, placeholder="…") for name in rows["class"]]
     if rows["classifier"].any():
         names = [f"{name} (classifier {owner})" for name, owner in zip(names, rows["classifier"], strict=True)]
-    step = -(-len(names) // MAX_TICKS)
+    step = -(-len(names) // most)
     axes.set_yticks(rows.index[::step], names[::step], parse_math=False)
     axes.set(ylabel="class", ylim=(len(names) - 0.4, -0.6))
     axes.grid(False, axis="y")
