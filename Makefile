@@ -50,7 +50,7 @@ recheck: setup ## Train the core tier with SHIFT added to every seed, in a scrat
 figures: setup ## Redraw the talk's figures from the committed records, with no data and no training
 	$(ACTIVE) python -m mipll.report.notebook --figures && python -m mipll.report.ledger && python -m mipll.report.talk
 
-compare: setup ## Run the grid that GRID=name names, and write its CSV, LaTeX table and PDF figure to comparisons/
+compare: setup ## Run the grid that GRID=name names, and write its CSV files, LaTeX table and PDF figure to comparisons/
 	$(ACTIVE) python -m mipll.compare $(GRID)
 
 lab: setup ## Open the notebooks in JupyterLab

@@ -12,6 +12,7 @@ import yaml
 from mipll import compare
 from mipll.datasets import data_folder
 from mipll.experiments import plan
+from mipll.experiments.runner import run_grid
 from mipll.grids import Grid
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +32,7 @@ def project(tmp_path, monkeypatch):
         Path("params.yaml").write_text(yaml.dump({"mine": grid}))
         monkeypatch.setattr(sys, "argv", ["compare", "mine", "--jobs", "1"])
         compare.main()
-        return pd.read_csv("comparisons/mine.csv")
+        return pd.read_csv("comparisons/mine.csv").query("test_time == 'none'").reset_index(drop=True)
 
     return run
 
@@ -51,7 +52,7 @@ def test_the_documented_comparison_gives_a_table_by_seed_latex_and_a_column_wide
     assert (table["label"].unique().tolist(), table["seed"].value_counts().to_dict()) == (labels, {0: 4, 1: 4})
     own = 100 * table[table["label"] == labels[3]]["accuracy"]
     assert (
-        rf"soft\_then\_hard (share = 0.5) & {own.mean():.1f} $\pm$ {own.std():.1f}"
+        rf"soft\_then\_hard (share = 0.5) & none & 2 & {own.mean():.1f} $\pm$ {own.std():.1f}"
         in Path("comparisons/mine.tex").read_text()
     )
     assert b"/MediaBox [ 0 0 244.8 " in Path("comparisons/mine.pdf").read_bytes()
@@ -81,6 +82,86 @@ def test_an_edit_retrains_only_the_runs_that_use_the_file(project):
     assert (after["code"] == before["code"]).tolist() == [True, False]
     assert after["mean_per_class"][1] == pytest.approx(0.1, abs=0.02)
     assert all(path.stat().st_mtime_ns == time for path, time in stored.items())
+
+
+def test_a_comparison_shows_each_methods_real_epochs_and_every_test_time_method(project, capsys):
+    Path("own/mine.py").write_text(
+        "from mipll.training.methods import plain\n"
+        "def thrice(*parts, **options):\n    for _ in range(3): plain(*parts, **options)"
+    )
+    settings = TINY | {"arity": 2, "seed": 0, "benchmark": "own/example.py:small_digits"}
+    methods = ["SL", "SL(control)", "own/mine.py:thrice"]
+    table = project({"experiment": "imbalance", "settings": settings, "vary": {"training": methods}})
+    assert table["epochs"].tolist() == [2, 4, 6]
+    summary = pd.read_csv("comparisons/mine_summary.csv")
+    assert summary["test_time"].tolist() == ["none", "LA", "CAROT", "CAROT(true)"] * 3
+    assert "not trained for equally many epochs" in capsys.readouterr().out
+
+
+READER = """
+import functools, subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from mipll.records import NO_DATA, Outcome
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+
+def data_checksum(settings):
+    return NO_DATA
+
+def run(settings, cache):
+    with Path("calls.log").open("a") as log:
+        log.write("x")
+    return Outcome({"value": float(cache.get("shared by the seeds", read))}, NO_DATA)
+"""
+
+
+@pytest.mark.parametrize("tier", ["core", "full"])
+@pytest.mark.parametrize(
+    ("file", "reader"),
+    [
+        ("own/rules.pl", "TEXT = Path('own/rules.pl').read_text()\nread = lambda: TEXT"),
+        ("own/tables/a.csv", "read = lambda: subprocess.check_output(['cat', 'own/tables/a.csv'], text=True)"),
+        ("own/rules.pl", "from sibling import TEXT\nread = lambda: TEXT"),
+        ("tables/a.csv", "read = functools.cache(Path('tables/a.csv').read_text)"),
+        ("../{name}.csv", "read = Path('../{name}.csv').read_text"),
+    ],
+    ids=["on import", "by another program", "by a sibling module", "once, outside own", "outside the project"],
+)
+def test_a_run_depends_on_every_file_of_the_users_that_it_reads(project, tmp_path, file, reader, tier):
+    file, reader = Path(file.format(name=tmp_path.name)), reader.format(name=tmp_path.name)
+    file.parent.mkdir(exist_ok=True)
+    Path("own/reader.py").write_text(READER + reader)
+    Path("own/sibling.py").write_text("TEXT = open('own/rules.pl').read()")
+    grid = {"experiment": "own/reader.py", "tier": tier, "vary": {"seed": [0, 1]}}
+
+    def values():
+        records = run_grid(Grid(name="mine", **grid), tmp_path / "results", jobs=1)
+        return [record.measurements["value"] for record in records], len(Path("calls.log").read_text())
+
+    file.write_text("1")
+    assert values() == ([1, 1], 2)
+    Path("unread.csv").write_text("9")
+    assert values() == ([1, 1], 2)
+    file.write_text("22")
+    assert values() == values() == ([22, 22], 4)
+
+
+@pytest.mark.parametrize(
+    ("reader", "staged", "message"),
+    [
+        ("read = Path('a.csv').read_text", True, r"DVC would miss an edit to .*a\.csv"),
+        ("read = lambda: Path('own/output.txt').write_text('1')", False, "own changed while the grid ran"),
+    ],
+)
+def test_files_that_would_mix_old_and_new_results_are_refused(project, tmp_path, reader, staged, message):
+    Path("a.csv").write_text("1")
+    Path("own/reader.py").write_text(READER + reader)
+    grid = Grid(name="mine", experiment="own/reader.py", vary={"seed": [0, 1]}, staged=staged)
+    with pytest.raises(ValueError, match=message):
+        run_grid(grid, tmp_path / "results", jobs=1)
 
 
 @pytest.mark.parametrize("tier", ["core", "full"])

@@ -1,5 +1,6 @@
 """The real dvc.yaml, run on a copy of the tree at tiny sizes."""
 
+import compileall
 import json
 import os
 import shutil
@@ -68,7 +69,10 @@ def scratch(tmp_path_factory):
     params, tiny = (
         yaml.safe_load(path.read_text()) for path in (ROOT / "params.yaml", Path(__file__).with_name("tiny.yaml"))
     )
+    live = [path for path in ROOT.glob("notebooks/*.ipynb") if '"live = True' in path.read_text()]
+    params = merged(params, {"notebooks": {path.stem.partition("_")[2]: {"live": False} for path in live}})
     (root / "params.yaml").write_text(yaml.dump(merged(params, tiny), sort_keys=False))
+    compileall.compile_dir(root / "lib", quiet=1)  # Otherwise each stage may compile the library for itself.
     scratch = Scratch(root)
     scratch.run("git", "init", "--quiet")
     scratch.run("dvc", "repro")

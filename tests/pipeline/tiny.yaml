@@ -59,26 +59,8 @@ core:
     vary: {seed: [0]}
     cases: [{task: sum, size: 4, samples: 32, epochs: 1}, {task: addition, size: 4, samples: 32, epochs: 1}]
 
-# The live runs have tests of their own.
+# The test also turns off every live run, since those have tests of their own.
 notebooks:
-  01_sum2: {live: false}
-  02_vqa: {live: false}
-  03_losses: {live: false}
-  04_learnability: {live: false, random_classifiers: 10}
-  05_extensions: {live: false}
-  06_pll: {live: false}
-  07_max2: {live: false}
-  08_visual_genome: {live: false}
-  09_class_bounds: {live: false}
-  10_carot: {live: false}
-  11_ratios: {live: false}
-  12_mitigation: {live: false}
-  13_transition_matrices: {live: false}
-  14_scale: {live: false}
-  17_shortcuts: {live: false}
-  18_real_labels: {live: false}
-  19_asking: {live: false}
-  20_photographs: {live: false}
-  21_kinship: {live: false}
-  15_tutorial: {classes: 3, sample_count: 200, epochs: 2, seeds: 2}
-  16_explorer: {weights: [5, 5]}
+  learnability: {random_classifiers: 10}
+  tutorial: {classes: 3, sample_count: 200, epochs: 2, seeds: 2}
+  explorer: {weights: [5, 5]}

@@ -1,11 +1,15 @@
+import re
 import sys
+from itertools import pairwise
 from threading import Event
 
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from mipll import tasks
+from mipll import Transition, tasks
 from mipll.report import explorer as module
 from mipll.report.explorer import Explorer
+from mipll.report.figures import diagnosis
 from mipll.report.outputs import PUBLISH
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -14,11 +18,11 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 def test_the_view_follows_the_controls_and_shows_errors():
     explorer = Explorer("xor", 2, (1, 1), 0.05)
     picture = explorer.image.value
-    assert "not M-unambiguous" in explorer.verdicts.value and "1.00, 1.00" in explorer.verdicts.value
+    assert "not M-unambiguous" in explorer.verdicts.value and "1.000, 1.000" in explorer.verdicts.value
     explorer.arity.value = 1
     explorer.wait()
     # At M = 1 a class of ratio 1/2 can lose twice the partial risk.
-    assert "σ is M-unambiguous" in explorer.verdicts.value and "0.10, 0.10" in explorer.verdicts.value
+    assert "σ is M-unambiguous" in explorer.verdicts.value and re.search(r"0.10[01], 0.10[01]", explorer.verdicts.value)
     assert explorer.image.value != picture
     explorer.weights[0].value = explorer.weights[1].value = 0
     explorer.wait()
@@ -39,6 +43,47 @@ def test_a_sigma_of_ones_own_is_a_function_or_a_transition():
     explorer.wait()
     assert (explorer.arity.value, explorer.classes.value, explorer.arity.disabled) == (3, 3, True)
     assert "fixed of 3, with 3 classes" in explorer.verdicts.value
+
+
+def test_an_edit_to_what_ones_own_sigma_uses_shows():
+    rule = {"of": max}
+
+    def own(*labels):
+        return rule["of"](labels)
+
+    assert "σ is M-unambiguous" in module.view("own", 2, (1, 1), 0.05, own).verdicts
+    rule["of"] = lambda labels: sum(labels) % 2
+    assert "not M-unambiguous" in module.view("own", 2, (1, 1), 0.05, own).verdicts
+
+
+def test_any_partial_risk_can_be_typed_and_its_bound_is_rounded_up():
+    explorer = Explorer("max", 2, (1, 1), 0.05)
+    explorer.risk.value = 0.0213
+    explorer.wait()
+    # Only (0, 0) shows an error e on class 0 of a maximum, so the partial risk is (1 - (1 - e)²) / 4.
+    bound, shown = 1 - (1 - 4 * 0.0213) ** 0.5, re.search(r"risk 0.0213: ([\d.]+),", explorer.verdicts.value)[1]
+    assert bound <= float(shown) <= bound + 0.001
+    explorer.risk.value = 2
+    explorer.wait()
+    assert "between 0 and 1" in explorer.verdicts.value
+
+
+@pytest.mark.parametrize(
+    ("function", "classes"),
+    [
+        (lambda *labels: 1000 * labels[0] + labels[1], [40, 40]),
+        (lambda *labels: tuple(sorted(labels)), [4] * 4),
+        (lambda a, b: a / (b + 1), [10, 10]),
+        (lambda a, b: f"a long name for the result {a + b}", [5, 5]),
+    ],
+)
+def test_no_ticks_overlap(function, classes):
+    rows = [{"classifier": 0, "class": str(j), "ratio": 0.1, "at_most": 1, "can_reach": 1} for j in range(classes[0])]
+    figure = diagnosis.exploration(Transition.from_function(function, classes), {"classes": rows, "partial_risk": 0.1})
+    FigureCanvasAgg(figure).draw()
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        boxes = [label.get_window_extent() for label in axis.get_ticklabels()]
+        assert len(boxes) > 1 and not any(one.overlaps(other) for one, other in pairwise(boxes))
 
 
 def test_quick_changes_compute_and_show_only_the_last(monkeypatch):

@@ -66,15 +66,17 @@ def class_bounds(runs: pd.DataFrame, ambiguous: Transition, networks: pd.DataFra
     return Claim(
         id="class-bounds",
         claim="The class-specific bounds follow the talk's two panels, are tighter, and need no M-unambiguity.",
-        published="Two panels of curves for 2MAX, with no values. The talk expects class 0 to be the easiest where all "
-        "maxima are equally common, and class 9 where all digits are.",
-        measured="The curves bound how much of each digit a network can misread, given how often it gets the maximum "
-        f"wrong. Ours {outcome} favour the digits that the talk expects, and {above} of {trained} trained networks "
-        "exceed a bound. The talk prints no values, so whether its curves equal ours is untested.",
-        rule="Class 0 has the lowest bound in the left panel and class 9 in the right; no trained network exceeds a "
-        "bound; the bounds' weighted sum is below the earlier bound wherever that is below 1; and some class is "
-        "bounded under an ambiguous σ. The control, 2SUM, must favour neither class. Partly at most, while the "
-        "curves' values are untested.",
+        published="The talk shows two panels of curves for 2MAX, and prints no values. It expects class 0 to be the "
+        "easiest where all maxima are equally common, and class 9 where all digits are.",
+        measured="The curves bound the share of each digit that a network can misclassify, given how often it gets "
+        f"the maximum wrong. Our curves {outcome} favour the digits that the talk expects, and {above} of {trained} "
+        "trained networks exceed a bound. The talk prints no values, so we cannot test whether its curves equal "
+        "ours.",
+        rule="Class 0 must have the lowest bound in the left panel, and class 9 in the right. No trained network may "
+        "exceed a bound. The weighted sum of the bounds must be below the earlier bound on the overall risk, "
+        "wherever that is below 1. Some class must have a bound below 1 under a σ that is not M-unambiguous. The "
+        "control, 2SUM, must favour neither class. The verdict is at most partly, because the values of the curves "
+        "are untested.",
         verdict="partly" if all(checks) and not (above or control) else "not reproduced",
         evidence=evidence(NOTEBOOK, "class_bounds_networks", "class_bounds"),
         number=above,
@@ -95,12 +97,12 @@ def finite_sample_bound(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="finite-sample-bound",
         claim="A finite set of weak labels gives a computable bound on each class's risk.",
-        published="A theorem, with no experiment.",
-        measured=f"The talk's version, from the training samples, is below 1 in {informative} of {len(last)} runs. "
-        f"Ours, "
-        f"from held-out weak labels, is below 1 for {(certified < 1).sum()} of {certified.size} classes and exceeded "
-        f"by {broken}.",
-        rule="No class exceeds its bound, and the talk's version is below 1 for some run. Partly if only ours is.",
+        published="The talk gives a theorem, and no experiment.",
+        measured=f"The talk's bound, which uses the training samples, is below 1 in {informative} of {len(last)} "
+        f"runs. Our bound, which uses held-out weak labels, is below 1 for {(certified < 1).sum()} of "
+        f"{certified.size} classes, and {broken} classes exceed it.",
+        rule="No class may exceed its bound, and the talk's bound must be below 1 in some run. The verdict is partly "
+        "if only our bound is below 1.",
         verdict="not reproduced" if broken else verdict_of(informative > 0, bool((certified < 1).any())),
         evidence=evidence(NOTEBOOK, "class_certificates"),
         number=informative,

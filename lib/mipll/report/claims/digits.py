@@ -17,10 +17,12 @@ def sum2_learnable(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="sum2-learnable",
         claim="Digits can be learned from their sums alone.",
-        published="The talk's running example; it gives no accuracy.",
-        measured=f"From {runs['samples'].max():,} sums a network reads {plus_minus(weak)}% of the digits, against "
-        f"{plus_minus(supervised)}% with every label and {plus_minus(control)}% with shuffled sums.",
-        rule="The mean digit accuracy is at least 95%. The control, with shuffled sums, must fall short.",
+        published="This is the talk's running example, for which it gives no accuracy.",
+        measured=f"Trained on {runs['samples'].max():,} sums, a network classifies {plus_minus(weak)}% of the digits "
+        f"correctly. It reaches {plus_minus(supervised)}% when trained on every label, and {plus_minus(control)}% "
+        "when trained on shuffled sums.",
+        rule="The mean digit accuracy must be at least 95%. The control, which trains on shuffled sums, must stay "
+        "below that.",
         verdict=verdict_of(weak.mean() >= 95, control_passes=control.mean() >= 95),
         evidence=evidence("01_sum2", "sum2_learning_curves"),
         number=round(weak.mean(), 1),
@@ -36,12 +38,12 @@ def latent_reuse(runs: pd.DataFrame, end_to_end: pd.DataFrame) -> Claim:
     return Claim(
         id="latent-reuse",
         claim="Unlike an end-to-end model, the latent classifier can be reused under a new σ.",
-        published="Stated without an experiment.",
-        measured=f"With no new label, the classifier trained on sums gets {plus_minus(reused)}% of {task}s right. "
-        f"An end-to-end network's features reach {plus_minus(few)}% with {counts[0]:,} new labels, and "
-        f"{plus_minus(many)}% with {counts[-1]:,}.",
-        rule=f"The reused classifier gets at least 90% of the new results with no new label. The control, an "
-        f"end-to-end network with a new head fitted on {counts[0]:,} labels, must fall short.",
+        published="The talk states this without an experiment.",
+        measured=f"With no new label, the classifier that was trained on sums gets {plus_minus(reused)}% of {task}s "
+        f"right. A new output layer on an end-to-end network's features reaches {plus_minus(few)}% with {counts[0]:,} "
+        f"new labels, and {plus_minus(many)}% with {counts[-1]:,}.",
+        rule="The reused classifier must get at least 90% of the new results right, with no new label. The control, "
+        f"an end-to-end network whose new output layer is trained on {counts[0]:,} labels, must stay below that.",
         verdict=verdict_of(reused.mean() >= 100 * LEARNED, control_passes=few.mean() >= 100 * LEARNED),
         evidence=evidence("01_sum2", "sum2_reuse"),
         number=round(reused.mean(), 1),
@@ -58,11 +60,11 @@ def boolean_equations(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="boolean-sigma",
         claim="σ can be a system of Boolean equations.",
-        published="Stated without an experiment.",
-        measured=f"Where swapping 0 and 1 changes the outputs, {learned.sum()} of {len(learned)} runs learn the bits. "
-        f"Where it does not, {control.sum()} of {len(control)} do.",
-        rule="Every run on a system that shows a swap reads at least 90% of the bits. The control, a system that "
-        "hides it, must not.",
+        published="The talk states this without an experiment.",
+        measured=f"On the systems whose outputs change when 0 and 1 are swapped, {learned.sum()} of {len(learned)} "
+        f"runs learn the bits. On a system whose outputs stay the same, {control.sum()} of {len(control)} runs do.",
+        rule="On the systems whose outputs change when 0 and 1 are swapped, every run must classify at least 90% of "
+        "the bits correctly. On the control, a system whose outputs stay the same, some run must stay below that.",
         verdict=verdict_of(learned.all(), control_passes=control.all()),
         evidence=evidence("05_extensions"),
         number=int(learned.sum()),
@@ -82,10 +84,11 @@ def datalog_sigma(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="datalog-sigma",
         claim="σ can be a Datalog program.",
-        published="Stated without an experiment.",
-        measured=f"Through a program compiled to σ, a network learns {plus_minus(digits)}% of the digits. Through one "
-        f"that is not M-unambiguous, it learns {plus_minus(control)}%.",
-        rule="The mean digit accuracy is at least 90%. The control, an ambiguous program, must fall short.",
+        published="The talk states this without an experiment.",
+        measured=f"Trained through a Datalog program, a network classifies {plus_minus(digits)}% of the digits "
+        f"correctly. Trained through a program that is not M-unambiguous, it reaches {plus_minus(control)}%.",
+        rule="The mean digit accuracy must be at least 90%. The control, a program that is not M-unambiguous, must "
+        "stay below that.",
         verdict=verdict_of(digits.mean() >= 100 * LEARNED, control_passes=not control.mean() < 100 * LEARNED),
         evidence=evidence("05_extensions"),
         number=round(digits.mean(), 1),

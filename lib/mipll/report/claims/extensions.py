@@ -9,7 +9,7 @@ from mipll.report.tables import final, plus_minus, select
 from mipll.tasks.operators import digit_operator_digit
 
 NOTEBOOK = "05_extensions"
-ONLY_LISTED = "Listed among the results, with no statement or number; the condition tested is our own formulation."
+ONLY_LISTED = "The talk lists this result without stating it, so the condition that we test is our own formulation."
 LENET_PARAMETERS = 44_426
 
 
@@ -26,10 +26,11 @@ def multiple_classifiers(runs: pd.DataFrame) -> Claim:
         id="multiple-classifiers",
         claim="Learnability extends to several classifiers.",
         published=ONLY_LISTED,
-        measured=f"From the value of a digit, an operator and a digit, two networks learn {plus_minus(digits)}% of the "
-        f"digits and {plus_minus(operator)}% of the operators, for which MNIST's 0 and 1 stand.",
-        rule="Where σ is multi-unambiguous, each classifier averages at least 90%. The control, with shuffled results, "
-        "must fall short.",
+        measured="Two networks are trained on the value of an expression with two digits and an operator. They "
+        f"classify {plus_minus(digits)}% of the digits and {plus_minus(operator)}% of the operators correctly. "
+        "MNIST's 0 and 1 stand in for the operators.",
+        rule="Where σ is multi-unambiguous, each classifier must have a mean accuracy of at least 90%. The control, "
+        "which trains on shuffled results, must fail this test.",
         verdict=verdict_of(
             *(each.mean() >= 100 * LEARNED for each in (digits, operator)),
             control_passes=all(each.mean() >= 100 * LEARNED for each in control),
@@ -51,12 +52,12 @@ def random_sigma(runs: pd.DataFrame) -> Claim:
         id="random-sigma",
         claim="Learnability extends to a non-deterministic σ.",
         published=ONLY_LISTED,
-        measured=f"Under each noise that meets the condition, the exact likelihood teaches at least {exact.min():.1f}% "
-        f"of the digits. Ignoring the noise gives as little as {ignored.min():.1f}%, and breaking the condition "
-        f"{ambiguous.min():.1f}%.",
-        rule="Under each noise with an ambiguity degree below 1, the exact likelihood averages at least 90%. Two "
-        "controls must each fall short of that under some noise: taking the noisy sums as true, and the noises whose "
-        "degree is 1.",
+        measured="Under each kind of noise that meets the condition, training on the exact likelihood gives a digit "
+        f"accuracy of at least {exact.min():.1f}%. Ignoring the noise gives as little as {ignored.min():.1f}%, and "
+        f"noise that breaks the condition gives as little as {ambiguous.min():.1f}%.",
+        rule="Under each kind of noise with an ambiguity degree below 1, the exact likelihood must give a mean "
+        "accuracy of at least 90%. Two controls must each stay below that under some kind of noise. One treats the "
+        "noisy sums as true, and the other uses noise with an ambiguity degree of 1.",
         verdict=verdict_of(
             *(exact >= 100 * LEARNED),
             control_passes=not all(each.min() < 100 * LEARNED for each in (ignored, ambiguous)),
@@ -82,9 +83,9 @@ def unknown_sigma(runs: pd.DataFrame) -> Claim:
         id="unknown-sigma",
         claim="Learnability extends to an unknown σ.",
         published=ONLY_LISTED,
-        measured=f"The unknown weights of a sum are recovered, along with the digits, by {shares}.",
-        rule="At each M, at least half of the seeds find every weight and 90% of the digits. The control, with "
-        "shuffled sums, must fall short.",
+        measured=f"Training recovers both the digits and the unknown weights of a sum for {shares}.",
+        rule="At each M, at least half of the seeds must find every weight and classify 90% of the digits correctly. "
+        "The control, which trains on shuffled sums, must fail this test.",
         verdict=verdict_of(*(groups.mean() >= 0.5), control_passes=control["recovered"].mean() >= 0.5),
         evidence=evidence(NOTEBOOK, "unknown_sigma"),
         number=int(sums["recovered"].sum()),
@@ -120,10 +121,10 @@ def top_k_bound(runs: pd.DataFrame) -> Claim:
         id="top-k-bound",
         claim="Rademacher error bounds hold under the exact loss and its top-k approximation.",
         published=ONLY_LISTED,
-        measured=f"{above} of {len(rows)} runs exceed a bound. The step from the held-out top-k loss gives a bound "
-        f"below 1 "
-        f"in {held_out} of them, and the Rademacher bound itself in {rademacher}.",
-        rule="No run exceeds either bound, and each is below 1 for some run. Partly if one is always vacuous.",
+        measured=f"{above} of {len(rows)} runs exceed a bound. The bound from the held-out top-k loss is below 1 in "
+        f"{held_out} of the runs, and the Rademacher bound itself is below 1 in {rademacher}.",
+        rule="No run may exceed either bound, and each bound must be below 1 in some run. The verdict is partly if "
+        "one of the bounds is never below 1.",
         verdict="not reproduced" if above else verdict_of(True, held_out > 0, rademacher > 0),
         evidence=evidence(NOTEBOOK, "top_k"),
         number=rademacher,

@@ -86,11 +86,13 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         published="The paper's table gains at most {:.1f} points over its baseline, which is {:.1f}% in relative "
         "terms, and {:.1f} points over RECORDS. The authors' later abstracts claim up to 14%.".format(*quoted),
         measured=f"At equal epochs, the paper's methods gain {own['points'].median():+.1f} points over its baseline "
-        f"(SL) in our median case, and {ours[0]:.1f} in the best, against its own best of {quoted[0]:.1f}. Its "
-        "table passes 20 only over an earlier method, RECORDS, which in our runs they lead by at most "
-        f"{ours[2]:.1f} points. On Smallest Parent and HWF our networks are small stand-ins for the paper's.",
-        rule="One of the paper's methods gains over 20 points on the baseline at equal epochs, in a cell's mean, in "
-        "two benchmarks. Partly if only in one, only in relative terms, or only over RECORDS.",
+        f"(SL) in our median case, and {ours[0]:.1f} in our best case. The paper's own best gain is {quoted[0]:.1f}. "
+        "Its table shows gains above 20 points only over an earlier method, RECORDS, which its methods lead by at "
+        f"most {ours[2]:.1f} points in our runs. On the benchmarks Smallest Parent and HWF, our networks are small "
+        "substitutes for the paper's.",
+        rule="On each of two benchmarks, one of the paper's methods must have a mean gain of over 20 points on the "
+        "baseline, at equal epochs, in some configuration of size and imbalance. The verdict is partly if that holds "
+        "on only one benchmark, only in relative terms, or only over RECORDS.",
         verdict=verdict_of(in_two, max(ours) > CLAIMED),
         evidence=evidence(NOTEBOOK, "mitigation_gains", "mitigation_readings"),
         number=round(ours[0], 1),
@@ -112,17 +114,21 @@ def recipe_gains(results: pd.DataFrame) -> Claim:
     share = exact.loc[counted, "points"].sum() / recipe.loc[counted, "points"].sum()
     return Claim(
         id="recipe-gains",
-        claim="Ours, not the talk's: our recipe gains over 20 points on the paper's baseline in several MAX cells.",
-        published="Not in the talk or the paper.",
-        measured=f"At equal epochs our recipe gains over 20 points on the paper's baseline in {over} of "
-        f"{len(recipe)} MAX cells, and in {len(large)} of those the interval is above 0. There the exact loss alone "
-        f"gives {share:.0%} of the gain; the rest comes from augmentation, which the baseline lacks, and our steps "
-        f"against imbalance. An epoch of it costs two, and against twice the epochs it gains over 20 points in "
-        f"{(longer['points'] > CLAIMED).sum()}.",
-        rule="In two cells or more the mean gain is above 20 points, with a paired 95% interval above 0. Partly if in "
-        "one. The control, the baseline with twice the epochs, must fall short.",
+        claim="Our own claim, which the talk does not make: our recipe gains over 20 points on the paper's baseline "
+        "in several configurations of MAX.",
+        published="Neither the talk nor the paper makes this claim.",
+        measured=f"At equal epochs, our recipe gains over 20 points on the paper's baseline in {over} of "
+        f"{len(recipe)} configurations of MAX. In {len(large)} of those, the 95% interval is above 0, and there the "
+        f"exact loss alone gives {share:.0%} of the gain. The rest comes from data augmentation, which the baseline "
+        "lacks, and from our steps against imbalance. An epoch of the recipe costs as much as two of the baseline. "
+        f"Against the baseline with twice the epochs, it gains over 20 points in {(longer['points'] > CLAIMED).sum()} "
+        "configurations.",
+        rule="In two or more configurations, the mean gain must be above 20 points, with a paired 95% interval above "
+        "0. The verdict is partly if that holds in only one. The control, the baseline with twice the epochs, must "
+        "fail this test.",
         verdict=verdict_of(len(large) >= 2, len(large) >= 1, control_passes=len(large_control) >= 2),
         evidence=evidence(NOTEBOOK, "recipe_gains"),
         number=over,
-        unit=f" of {len(recipe)} cells, {len(large)} of them clearly; the exact loss gives {share:.0%} of the gain",
+        unit=f" of {len(recipe)} configurations, {len(large)} with an interval above 0; the exact loss gives "
+        f"{share:.0%} of the gain",
     )

@@ -21,11 +21,14 @@ def m_unambiguity(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="m-unambiguity",
         claim="Sum and product are M-unambiguous, XOR is not, and its errors can hide.",
-        published="Three worked examples and the spike argument; no experiment.",
-        measured=f"Sums teach {plus_minus(100 * sums['accuracy'])}% of the digits, and products "
-        f"{plus_minus(100 * products['accuracy'])}%. {swapped} of {len(xors)} runs get XOR right with 0 and 1 swapped.",
-        rule="The check holds for sum and product alone; a spike hides every error of XOR; some run gets 90% of XORs "
-        "with the bits swapped; sum and product each teach 90% of the digits. XOR, the control, must not.",
+        published="The talk gives three worked examples and an argument from a spike distribution, and no experiment.",
+        measured=f"The digit accuracy is {plus_minus(100 * sums['accuracy'])}% after training on sums, and "
+        f"{plus_minus(100 * products['accuracy'])}% after training on products. {swapped} of {len(xors)} runs get XOR "
+        "right with the labels 0 and 1 swapped.",
+        rule="The sum and the product must be M-unambiguous, and XOR must not be. A spike distribution, which has "
+        "only one class, must hide every error under XOR. Some run must get 90% of the XOR results right with the "
+        "two labels swapped. Training on sums and on products must each give a digit accuracy of 90%. The control, "
+        "XOR, must stay below that.",
         verdict=verdict_of(
             verdicts == [True, True, False],
             theory.partial_risk(xor, *theory.spike(xor)) == 0,
@@ -67,13 +70,14 @@ def risk_transfer(risks: pd.DataFrame, sizes: pd.DataFrame) -> Claim:
     return Claim(
         id="risk-transfer",
         claim="The risk is at most of the order of the partial risk's M-th root, with a matching sample complexity.",
-        published="A theorem whose constants are not given.",
-        measured=f"{above} of {len(risks):,} classifiers exceed the bound, and the samples needed grow "
-        f"{'more slowly' if within else 'no more slowly'} with M and 1/ε than it allows. The bound is below 1 for "
-        f"{informative} of {len(networks)} trained networks.",
-        rule="No classifier exceeds the bound or its faster rate; a spike attains the exponent 1/M; networks trained "
-        "on sums have an exponent of 0.8 or more; the samples needed grow no faster than the theorem's, from M = 2 and "
-        "the largest ε; and the bound is below 1 for some trained network. The control, XOR, must reach no ε.",
+        published="The talk gives a theorem, without its constants.",
+        measured=f"{above} of {len(risks):,} classifiers exceed the bound. The number of samples needed grows "
+        f"{'more slowly' if within else 'no more slowly'} with M and 1/ε than the theorem allows. The bound is below "
+        f"1 for {informative} of {len(networks)} trained networks.",
+        rule="No classifier may exceed the bound, or its faster version. A spike distribution must attain the "
+        "exponent 1/M, and networks that are trained on sums must have an exponent of 0.8 or more. Starting from M = "
+        "2 and the largest ε, the number of samples needed must grow no faster than the theorem allows. The bound "
+        "must be below 1 for some trained network. On the control, XOR, the risk must not fall to any ε.",
         verdict="not reproduced"
         if above
         else verdict_of(

@@ -58,16 +58,17 @@ def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame) -> Claim:
     return Claim(
         id="max2-imbalance",
         claim="Trained on the maximum of two digits, a network learns some digits and hardly learns others.",
-        published="Three curves of accuracy by digit, at 20, 40 and 100 epochs, with no protocol. Their means are "
-        f"{', '.join(f'{mean:.0f}%' for mean in quoted)}.",
-        measured=f"With two digits our mean accuracy per class ends at {means['top1_bce', 2]:.0f}%, against the talk's "
-        f"{quoted.iloc[-1]:.0f}%. Curves like the talk's appear with more digits ({counts}), so with its figure in "
-        "view we infer that it may show such a maximum. Much of the imbalance then comes from the authors' loss: with "
-        f"{larger} digits it gives {means['top1_bce', larger]:.0f}%, and the exact loss "
-        f"{means['semantic', larger]:.0f}%.",
-        rule=f"A run is like the talk's if its accuracies lie within {CLOSE} points of the three curves on average, "
-        "with the digits below 7 sorted. Under the authors' loss, half of the runs with two digits must be. Partly if "
-        "that takes more digits. The control, the exact loss on as many digits, must fall short.",
+        published="The talk shows three curves of accuracy by digit, at 20, 40 and 100 epochs, and does not say how "
+        f"they were made. Their means are {', '.join(f'{mean:.0f}%' for mean in quoted)}.",
+        measured=f"With two digits, our mean accuracy per class ends at {means['top1_bce', 2]:.0f}%, against the "
+        f"talk's {quoted.iloc[-1]:.0f}%. Curves like the talk's appear with more digits ({counts}). We therefore "
+        "infer, with its figure in view, that the figure may show a maximum of more than two digits. Much of the "
+        f"imbalance then comes from the authors' loss, which reaches {means['top1_bce', larger]:.0f}% with {larger} "
+        f"digits, where the exact loss reaches {means['semantic', larger]:.0f}%.",
+        rule=f"A run matches the talk's figure if its accuracies lie within {CLOSE} points of the three curves on "
+        "average, after the digits below 7 are sorted by accuracy. Under the authors' loss, half of the runs with "
+        "two digits must match. The verdict is partly if that takes more digits. The control, the exact loss with "
+        "the same number of digits, must fail this test.",
         verdict=verdict_of(
             2 in matching, len(matching) > 0, control_passes=(control.loc[matching, "mean"] >= 0.5).all()
         ),
@@ -97,14 +98,15 @@ def max2_question(easier: int, runs: pd.DataFrame, control: pd.DataFrame) -> Cla
     return Claim(
         id=f"max2-{name}",
         claim=f"Under 2MAX with equally common {common}, class {easier} is easier than class {9 - easier}.",
-        published="Argued in the talk, without numbers.",
-        measured=f"Averaged over training, class {easier}'s lead is {points.mean():+.1f} points, with a 95% interval "
-        f"of {low:+.1f} to {high:+.1f} over {len(points)} seeds. It leads in {(points > 0).sum()} of them, and the "
-        f"median lead is {points.median():+.1f}.",
-        rule=f"Under the authors' loss, the interval for class {easier}'s lead in accuracy, averaged over the epochs, "
-        f"is above 0 and reaches {CLEAR_LEAD} points, the least that we call easier. "
-        f"Inconclusive if it contains both 0 and {CLEAR_LEAD}. Partly if the class does not lead in most runs. "
-        "The control, the other question's data, must show no such lead.",
+        published="The talk argues for this, and gives no numbers.",
+        measured=f"Averaged over training, the accuracy on class {easier} leads by {points.mean():+.1f} points, with "
+        f"a 95% interval of {low:+.1f} to {high:+.1f} over {len(points)} seeds. The class leads for "
+        f"{(points > 0).sum()} of those seeds, and the median lead is {points.median():+.1f} points.",
+        rule=f"We measure class {easier}'s lead in accuracy under the authors' loss, averaged over the epochs. Its "
+        f"95% interval must lie above 0 and reach {CLEAR_LEAD} points, which is the smallest lead that we call "
+        f"easier. The verdict is inconclusive if the interval contains both 0 and {CLEAR_LEAD}, and partly if the "
+        "class does not lead in most runs. The control, which is the data of the talk's other question, must show no "
+        "such lead.",
         verdict=verdict,
         evidence=evidence(NOTEBOOK, "max2_two_questions"),
         number=round(points.mean(), 1),

@@ -10,8 +10,9 @@ from mipll.report.tables import interval, load_published
 NOTEBOOK = "12_mitigation"
 DEFAULT_TAU = 1
 _GAIN_RULE = (
-    "On two benchmarks or more, each judged apart, the mean gain of {}, paired by cell and seed, has a 95% interval "
-    "above 0. Partly if on one. Inconclusive if on none, while an interval holds both 0 and the published gain."
+    "For each benchmark, we take the mean gain of {}, paired by configuration and seed. Its 95% interval must be above "
+    "0 on two or more benchmarks. The verdict is partly if that holds on only one. It is inconclusive if that holds on "
+    "none, while some interval contains both 0 and the published gain."
 )
 
 
@@ -23,12 +24,13 @@ def ratio_estimation(errors: pd.DataFrame) -> Claim:
     return Claim(
         id="ratio-estimation",
         claim="The hidden label ratios can be estimated consistently from the weak labels.",
-        published="Stated in the talk, without numbers.",
-        measured=f"Over {len(last)} benchmarks' σ, the largest error falls from {first.max():.2f} with "
-        f"{means.index[0]:,} "
-        f"samples to {last.max():.3f} with {means.index[-1]:,}. It needs a σ that identifies the ratios.",
-        rule="On every benchmark's σ, the mean error in total variation falls at each step in size, and fivefold in "
-        "all. The control, a σ that cannot identify the ratios, must fall short.",
+        published="The talk states this, and gives no numbers.",
+        measured=f"Over the σ of {len(last)} benchmarks, the largest error in total variation falls from "
+        f"{first.max():.2f} with {means.index[0]:,} samples to {last.max():.3f} with {means.index[-1]:,}. The "
+        "estimate needs a σ under which the ratios are identifiable.",
+        rule="For every benchmark's σ, the mean error in total variation must fall with each increase in the number "
+        "of samples, and by a factor of five in all. The control, a σ under which the ratios are not identifiable, "
+        "must fail this test.",
         verdict=verdict_of(*shrinks.drop("control"), control_passes=shrinks["control"]),
         evidence=evidence("11_ratios", "ratio_errors"),
         number=round(last.max(), 3),
@@ -46,9 +48,9 @@ def carot(results: pd.DataFrame, timings: pd.DataFrame) -> Claim:
         id="carot",
         claim="CAROT, a lightweight correction at test time, improves accuracy.",
         published=_published_sentence(("SL", "CAROT")),
-        measured=f"{reason} It adjusts {seconds.index[-1]:,} rows in {seconds.iloc[-1]:.1f} seconds.",
-        rule=_GAIN_RULE.format("CAROT over the baseline alone") + " Reproduced also needs a time that is linear in the "
-        "rows, at under 10 microseconds each.",
+        measured=f"{reason} CAROT adjusts {seconds.index[-1]:,} rows in {seconds.iloc[-1]:.1f} seconds.",
+        rule=_GAIN_RULE.format("CAROT over the baseline alone") + " The verdict reproduced also needs a running "
+        "time that is linear in the number of rows, at under 10 microseconds for each.",
         verdict="partly" if verdict == "reproduced" and not lightweight else verdict,
         evidence=evidence("10_carot", "carot_gains"),
         **best,
@@ -69,13 +71,15 @@ def carot_tolerance(trials: pd.DataFrame) -> Claim:
     return Claim(
         id="carot-tolerance",
         claim="CAROT stays close to the predictions, and tolerates noisy ratios.",
-        published="Stated as a design goal, without numbers.",
-        measured=f"With each ratio off by a factor of about {np.exp(noisy['noise'].max()):.1f}, CAROT changes "
-        f"{default['changed'].mean():.0%} of the labels and the accuracy by {default['gain'].mean():+.1f} points. "
-        f"Forcing "
-        f"those ratios changes {strict['changed'].mean():.0%}, and the accuracy by {strict['gain'].mean():+.1f}.",
-        rule="At the default strength and the largest noise, on one short MAX run per seed, CAROT loses under 1 point "
-        "and changes under 10% of the labels. The control, which forces the ratios, must fall short.",
+        published="The talk states this as a design goal, and gives no numbers.",
+        measured=f"When each ratio is wrong by a factor of about {np.exp(noisy['noise'].max()):.1f}, CAROT changes "
+        f"{default['changed'].mean():.0%} of the predicted labels, and changes the accuracy by "
+        f"{default['gain'].mean():+.1f} points. Forcing the predictions to have those ratios changes "
+        f"{strict['changed'].mean():.0%} of the labels, and changes the accuracy by {strict['gain'].mean():+.1f} "
+        "points.",
+        rule="We test CAROT at its default strength and the largest noise, on one short MAX run for each seed. It "
+        "must lose less than 1 point of accuracy, and change less than 10% of the predicted labels. The control, "
+        "which forces the predictions to have the noisy ratios, must fail this test.",
         verdict=verdict_of(*checks(default), control_passes=all(checks(strict))),
         evidence=evidence("10_carot", "carot_tolerance"),
         number=round(default["gain"].mean(), 1),
@@ -88,9 +92,9 @@ def training_mitigation(results: pd.DataFrame) -> Claim:
     return Claim(
         id="training-mitigation",
         claim="Training on the linear program's pseudo-labels improves accuracy.",
-        published=_published_sentence(("LP(ALG1)", "none")) + " On MAX it has twice the baseline's epochs.",
-        measured=f"{reason} Only on Smallest Parent does the authors' protocol give it more than one proof, so only "
-        "there do the ratios act.",
+        published=_published_sentence(("LP(ALG1)", "none")) + " On MAX, the baseline has half as many epochs.",
+        measured=f"{reason} The authors' protocol gives the linear program more than one proof for each sample only "
+        "on Smallest Parent, so the label ratios have an effect only there.",
         rule=_GAIN_RULE.format("the linear program under the authors' protocol, over the baseline at equal epochs"),
         verdict=verdict,
         evidence=evidence(NOTEBOOK, "mitigation_gains"),
@@ -108,7 +112,7 @@ def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[str, str, dict]:
     helped = verdicts.count("reproduced")
     verdict = "inconclusive" if not helped and "inconclusive" in verdicts else verdict_of(helped >= 2, helped >= 1)
     reason = f"The gain in points, with its 95% interval, is {', '.join(parts)}."
-    return verdict, reason, {"number": helped, "unit": f" of {len(verdicts)} benchmarks gain"}
+    return verdict, reason, {"number": helped, "unit": f" of {len(verdicts)} benchmarks show a gain"}
 
 
 def _published_gains(method: Method) -> pd.Series:
@@ -118,4 +122,4 @@ def _published_gains(method: Method) -> pd.Series:
 
 def _published_sentence(method: Method) -> str:
     parts = (f"{points:+.1f} points on {family(str(name))}" for name, points in _published_gains(method).items())
-    return f"Its mean gain over the baseline is {' and '.join(parts)}."
+    return f"The paper's mean gain over the baseline is {' and '.join(parts)}."

@@ -22,11 +22,11 @@ def pll_relation(transitions: Mapping[str, Transition]) -> Claim:
     return Claim(
         id="pll-relation",
         claim="Partial label learning's small ambiguity fails here, and equals M-unambiguity at M = 1.",
-        published="Stated without an experiment.",
-        measured=f"The ambiguity degree is 1 for {ones} of {len(transitions)} transitions. At M = 1 the two conditions "
-        f"agree on {agreeing} of {len(maps)}.",
-        rule="The degree is 1 for every many-to-one σ tried, and the conditions agree on every map of four labels. The "
-        "control, a one-to-one σ, must have a lower degree.",
+        published="The talk states this without an experiment.",
+        measured=f"The ambiguity degree is 1 for {ones} of {len(transitions)} choices of σ. At M = 1, small ambiguity "
+        f"and M-unambiguity agree on {agreeing} of {len(maps)} functions.",
+        rule="The ambiguity degree must be 1 for every many-to-one σ that we try. The two conditions must agree on "
+        "every function of one label with four classes. The control, a one-to-one σ, must have a degree below 1.",
         verdict=verdict_of(
             ones == len(transitions),
             agreeing == len(maps),
@@ -34,7 +34,7 @@ def pll_relation(transitions: Mapping[str, Transition]) -> Claim:
         ),
         evidence=evidence("06_pll", "pll_accuracy"),
         number=agreeing,
-        unit=f" of {len(maps)} maps agree",
+        unit=f" of {len(maps)} functions agree",
     )
 
 
@@ -46,11 +46,12 @@ def transition_matrices(reductions: pd.DataFrame) -> Claim:
     return Claim(
         id="transition-matrices",
         claim="The naive transition matrix is not invertible, and invertibility and M-unambiguity are independent.",
-        published="Stated without examples; the counter-examples are our own.",
-        measured=f"{naive} of {len(reductions)} naive matrices have a left inverse. M-unambiguous yet singular: "
-        f"{', '.join(singular) or 'none'}; invertible yet ambiguous: {', '.join(ambiguous) or 'none'}.",
-        rule="No naive matrix has a left inverse, and each implication has a counter-example. The control, a "
-        "one-to-one σ, must have an invertible naive matrix.",
+        published="The talk states this without examples, so the counter-examples are our own.",
+        measured=f"{naive} of {len(reductions)} naive matrices have a left inverse. The examples that are "
+        f"M-unambiguous and have no invertible matrix are: {', '.join(singular) or 'none'}. Those that have an "
+        f"invertible matrix and are not M-unambiguous are: {', '.join(ambiguous) or 'none'}.",
+        rule="No naive matrix may have a left inverse, and each of the two implications must have a counter-example. "
+        "The control, a one-to-one σ, must have an invertible naive matrix.",
         verdict=verdict_of(
             naive == 0,
             len(singular) > 0,
@@ -59,7 +60,7 @@ def transition_matrices(reductions: pd.DataFrame) -> Claim:
         ),
         evidence=evidence("13_transition_matrices", "position_matrices"),
         number=naive,
-        unit=f" of {len(reductions)} naive matrices invert",
+        unit=f" of {len(reductions)} naive matrices are invertible",
     )
 
 
@@ -80,10 +81,11 @@ def unbiased_estimator(sigma: Transition, ratios: Sequence[float]) -> Claim:
     return Claim(
         id="unbiased-estimator",
         claim="A transition matrix's left inverse gives an unbiased estimate of the supervised loss.",
-        published="Stated without an experiment.",
-        measured=f"Averaged exactly over all label vectors, the estimate is off by {right:.6f} with the true label "
-        f"ratios, and by {wrong:.2f} with wrong ones.",
-        rule="The bias is below one millionth. The control, a matrix from wrong ratios, must exceed that.",
+        published="The talk states this without an experiment.",
+        measured=f"Averaged exactly over all label vectors, the estimate has a bias of {right:.6f} with the true "
+        f"label ratios, and of {wrong:.2f} with wrong ones.",
+        rule="The bias must be below one millionth. The control, a matrix that is built from wrong ratios, must have "
+        "a larger bias.",
         verdict=verdict_of(right < 1e-6, control_passes=wrong < 1e-6),
         evidence=evidence("13_transition_matrices", "unbiased_loss"),
         number=round(right, 6),

@@ -29,6 +29,7 @@ def vqar_recall(runs: pd.DataFrame) -> Claim:
         return " and ".join(f"{points:+.1f}" for points in steps.loc[steps["system"] == system, "lead"])
 
     unclear = int((steps[["low", "image_low"]].min(axis=1) <= 0).sum())
+    certainty = f"Of these four leads, {unclear} may be 0" if unclear else "All four leads are clearly above 0"
     where = (
         "On the official release"
         if official
@@ -38,22 +39,21 @@ def vqar_recall(runs: pd.DataFrame) -> Claim:
     return Claim(
         id="vqar-recall",
         claim="On visual questions, Datalog reasoning recalls more than RVC, and RVC than LXMERT.",
-        published=f"Recall@5 on queries of five / six clauses: {', '.join(talk)}.",
-        measured=f"{where}, Datalog reasoning leads our small version of the neural system RVC by {of(DATALOG)} points "
-        f"of recall on queries of five and six steps, where the talk has about {claimed.loc[DATALOG].mean():.0f}. Our "
-        f"RVC leads our small version of another, LXMERT, by {of(MODULES)}. "
-        f"{f'Of these four leads, {unclear} may be 0' if unclear else 'All four leads are clearly above 0'}, and a "
-        f"model that sees no pixels already recalls {recall.loc[NO_PIXELS, 6]:.0f}% at six steps, against "
-        f"Datalog's {recall.loc[DATALOG, 6]:.0f}%.",
-        rule="At five and six clauses, each system's lead over the next has a paired 95% interval above 0, over the "
-        "seeds and over the images. That gives partly; reproduced also needs the official release, with Datalog at "
-        f"most {_TOLERANCE:.0f} points below the talk. Inconclusive if an interval contains both 0 "
-        "and the talk's lead. "
-        "The control, a model with no pixels in Datalog's place, must fall short.",
+        published=f"The talk gives Recall@5 on queries of five / six clauses: {', '.join(talk)}.",
+        measured=f"{where}, Datalog reasoning leads our small version of the neural system RVC by {of(DATALOG)} "
+        "points of recall, on queries of five and six clauses. The talk's lead is about "
+        f"{claimed.loc[DATALOG].mean():.0f} points. Our RVC leads our small version of another neural system, LXMERT, "
+        f"by {of(MODULES)} points. {certainty}. A model that sees no pixels already recalls "
+        f"{recall.loc[NO_PIXELS, 6]:.0f}% at six clauses, against Datalog's {recall.loc[DATALOG, 6]:.0f}%.",
+        rule="At five and six clauses, each system's lead over the next must have a paired 95% interval above 0, "
+        "both over the seeds and over the images. That gives the verdict partly. The verdict reproduced also needs "
+        f"the official release, on which Datalog may be at most {_TOLERANCE:.0f} points below the talk's recall. The "
+        "verdict is inconclusive if an interval contains both 0 and the talk's lead. The control, which puts a model "
+        "that sees no pixels in Datalog's place, must fail this test.",
         verdict=verdict,
         evidence=evidence("02_vqa", "vqa_recall_by_length", "vqa_recall"),
         number=round(steps["lead"].min(), 1),
-        unit=f" points at the narrowest step, on {'official' if official else 'stand-in'} data",
+        unit=f" points for the smallest lead, on {'official' if official else 'stand-in'} data",
     )
 
 
@@ -76,12 +76,13 @@ def visual_genome_tail(counts: pd.DataFrame) -> Claim:
     return Claim(
         id="visual-genome-tail",
         claim="Visual Genome's classes are long-tailed.",
-        published="A plot of the distribution of its classes.",
-        measured=f"Even among the usual classes, the commonest outnumbers the rarest {ratios}.",
-        rule="For objects, predicates and attributes alike, the commonest class is at least 10 times the rarest, and "
-        "the commonest fifth has 40% of the labels. The control, as many labels drawn evenly, must fall short.",
+        published="The talk shows a plot of the distribution of its classes.",
+        measured=f"Even among the classes that research usually keeps, the commonest outnumbers the rarest {ratios}.",
+        rule="For objects, predicates and attributes alike, the commonest class must have at least 10 times as many "
+        "labels as the rarest, and the commonest fifth of the classes must have 40% of the labels. The control, in "
+        "which as many labels are drawn uniformly, must fail this test.",
         verdict=verdict_of(*long(measured), control_passes=long(tails(even)).all()),
         evidence=evidence("08_visual_genome", "visual_genome_classes"),
         number=round(measured["imbalance_ratio"].min()),
-        unit=" times, commonest to rarest, at least",
+        unit=" times as many labels in the commonest class as in the rarest, at least",
     )
