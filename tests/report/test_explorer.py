@@ -78,7 +78,7 @@ def test_any_partial_risk_can_be_typed_and_its_bound_is_rounded_up():
     ],
 )
 def test_no_ticks_overlap(function, classes):
-    rows = [{"classifier": 0, "class": str(j), "ratio": 0.1, "at_most": 1, "can_reach": 1} for j in range(classes[0])]
+    rows = [{"classifier": 0, "class": str(j), "ratio": 1 / 7, "at_most": 1, "can_reach": 1} for j in range(classes[0])]
     figure = diagnosis.exploration(Transition.from_function(function, classes), {"classes": rows, "partial_risk": 0.1})
     FigureCanvasAgg(figure).draw()
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):

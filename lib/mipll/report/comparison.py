@@ -104,8 +104,10 @@ def compare(records: list[Record], metric: str | None = None) -> Comparison:
                 | {"label": label, "test_time": test_time, "seed": record.settings.get("seed", 0), "epochs": epochs}
                 | {"against": against, "tier": record.tier, "commit": record.commit, "code": record.code}
             )
-    metric = metric or ("accuracy" if "accuracy" in measured else next(iter(measured), None))
-    if metric is None or metric not in measured:
+    if not measured:
+        raise ValueError("the runs measure no single number, so there is nothing to compare")
+    metric = metric or ("accuracy" if "accuracy" in measured else next(iter(measured)))
+    if metric not in measured:
         raise ValueError(f"the runs have no measurement {metric!r}. Their numbers are: {', '.join(measured)}")
     runs = pd.DataFrame(rows)
     if (twice := runs.duplicated([*_ROW, "seed"])).any():
@@ -136,7 +138,8 @@ def _measurements(record: Record) -> dict[str, dict[str, Any]]:
     last = {
         f"mean_{name}" if name == "loss" else name: value for name, value in measured.get("history", [{}])[-1].items()
     }
-    tests = {_UNADJUSTED: {}} | {test.get("test_time", _UNADJUSTED): test for test in measured.get("tests", ())}
+    tests: dict[str, Any] = {_UNADJUSTED: {}}
+    tests |= {test.get("test_time", _UNADJUSTED): test for test in measured.get("tests", ())}
     return {
         test_time: {
             name: value

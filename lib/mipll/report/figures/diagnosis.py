@@ -59,6 +59,7 @@ def exploration(sigma: Transition, result: dict[str, Any]) -> Figure:
     sizes.yaxis.set_major_locator(MaxNLocator(integer=True))
     shares.barh(rows.index, rows["ratio"], color=style.SKY)
     shares.set(xlabel="ratio", title="Hidden labels")
+    shares.xaxis.set_major_locator(MaxNLocator(3))
     _draw_bounds(risks, result)
     risks.set(title="Class bounds")
     for axes in (shares, risks):
