@@ -39,6 +39,7 @@ def unbiased_loss(logits: Scores, targets: Tensor, sigma: Transition, *, inverse
     if shapes != expected:
         raise ValueError(f"inverses must hold one matrix per position, of shapes {expected}, not {shapes}")
     log_possible, columns = final.max(0)
+    weights = sigma._by_position(weights, 0)
     terms = [
         (matrix[:, columns] * scores[: len(matrix)]).sum(0) for matrix, scores in zip(matrices, weights, strict=True)
     ]
