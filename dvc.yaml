@@ -57,6 +57,7 @@ stages:
       - 19_asking
       - 20_photographs
       - 21_kinship
+      - 22_taxonomy
     do:
       cmd: python -m mipll.report.notebook ${item}
       # The whole file, since it says which records count.

@@ -396,7 +396,7 @@ vqa_gqa:
   vary:
     seed: [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]
 
-# Needs the VQAR release: see docs/official-vqar.md. These settings are GQA's, and have not been tuned on it.
+# Needs the VQAR release: see docs/reference/official-vqar.md. These settings are GQA's, and have not been tuned on it.
 vqa_official:
   experiment: vqa
   tier: full
@@ -520,7 +520,7 @@ formulas:
   settings: {epochs: 3, batch_size: 40, learning_rate: 0.003, decay: 0.7}
   vary: {supervised: [false, true], distinct: [false, true], seed: [0, 1, 2]}
 
-# ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/estimators.md.
+# ---- Real weak labels. A run is one repeat of its data set's protocol: see docs/reference/estimators.md.
 
 real_bags:
   experiment: real_labels
@@ -564,7 +564,7 @@ real_reviews:
     data: [spot, finegrained]
     seed: [0, 1, 2]
 
-# ---- A comparison with code of one's own: `make compare GRID=example`. See docs/own-method.md.
+# ---- A comparison with code of one's own: `make compare GRID=example`. See docs/guides/own-method.md.
 
 example:
   experiment: imbalance

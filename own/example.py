@@ -1,4 +1,4 @@
-"""A loss, a method, a network and a data set of one's own. docs/own-method.md shows how a grid names each."""
+"""A loss, a method, a network and a data set of one's own. docs/guides/own-method.md shows how a grid names each."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""docs/api.md lists the public surface, and released_names.txt what must stay of it."""
+"""docs/reference/api.md lists the public surface, and released_names.txt what must stay of it."""
 
 import inspect
 import re
@@ -71,7 +71,7 @@ def members(cls):
 
 def test_the_reference_lists_exactly_the_public_names_and_signatures():
     listed = set()
-    for section in (ROOT / "docs/api.md").read_text().split("\n## ")[1:]:
+    for section in (ROOT / "docs/reference/api.md").read_text().split("\n## ")[1:]:
         listed |= {(section.split()[0], call) for call in re.findall(r"^- `(.*?)`", section, flags=re.MULTILINE)}
     assert {(module.__name__, call) for module, call, _ in public_surface()} == listed
 
@@ -113,7 +113,7 @@ def test_a_removed_name_or_a_changed_call_is_found(call):
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "notebooks/README.md"]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "notebooks/README.md"]:
         prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
         for link in re.findall(r"\]\((?!http)([^)#\s]+)[^)]*\)", prose):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"

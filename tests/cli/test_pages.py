@@ -31,20 +31,20 @@ def follow(page, mipll):
 
 def test_own_sigma(mipll, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
-    variables = follow("own-sigma.md", mipll)
+    variables = follow("guides/own-sigma.md", mipll)
     truth = np.array(["zero", "one", "two", "three"])[variables["digits"].target]
     assert (pd.read_csv("adjusted.csv")["label"] == truth).mean() > 0.8
     assert variables["loss"] < 0.2
 
 
 def test_cli(mipll):
-    variables = follow("cli.md", mipll)
+    variables = follow("reference/command-line.md", mipll)
     assert variables["logits"].argmax(1).tolist() == [0, 1, 2]
     assert (pd.read_csv("adjusted.csv")["label"] == variables["hidden"][:, 0]).mean() > 0.8
 
 
 def test_spreadsheets(mipll, linear):
-    hidden = follow("spreadsheets.md", mipll)["hidden"]
+    hidden = follow("guides/tables.md", mipll)["hidden"]
     assert (pd.read_csv("scores.csv")["label"] == hidden).mean() > 0.9
     pd.read_csv("new.csv").assign(line="West").to_csv("new.csv", index=False)
     assert (
@@ -54,5 +54,5 @@ def test_spreadsheets(mipll, linear):
 
 
 def test_audit(mipll):
-    assert follow("audit.md", mipll)["found"].count == 3
+    assert follow("reference/audit.md", mipll)["found"].count == 3
     assert "hardly teach 1 of the 3 classes: 0." in Path("audit.html").read_text(encoding="utf-8")

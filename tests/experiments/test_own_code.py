@@ -1,4 +1,4 @@
-"""A comparison of one's own, as docs/own-method.md describes it."""
+"""A comparison of one's own, as docs/guides/own-method.md describes it."""
 
 import re
 import shutil
@@ -16,7 +16,7 @@ from mipll.experiments.runner import run_grid
 from mipll.grids import Grid
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/own-method.md").read_text()
+PAGE = (ROOT / "docs/guides/own-method.md").read_text()
 TINY = {"samples": 64, "epochs": 2, "validation_samples": 16, "test_samples": 100}
 
 

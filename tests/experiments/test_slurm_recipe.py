@@ -28,7 +28,7 @@ for address in addresses:
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_the_cluster_serves_only_those_with_the_jobs_key(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/performance.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/performance.md").read_text()
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

@@ -57,7 +57,7 @@ def pages(root: Path) -> dict[Path, str]:
     )
     parts = {
         root / "README.md": {"headlines": _headlines(collect(root)), "claims": _markdown(claims)},
-        root / "docs" / "performance.md": {
+        root / "docs" / "reference" / "performance.md": {
             "loss": _markdown(speed.rounded(speed.beside_peers(timings))),
             "training": _markdown(load_benchmark("training").rename(columns=lambda name: name.replace("_", " "))),
             "formulas": _markdown(spread_table(formulas, "benchmark", "system", "result")),

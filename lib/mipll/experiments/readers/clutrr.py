@@ -30,7 +30,7 @@ class Story(NamedTuple):
 def load(folder: Path) -> tuple[list[Story], list[Story]]:
     """Return the training stories, of 2 and 3 hops, and the test stories, of 2 to 10."""
     if not (path := folder / FILE).is_file():
-        raise DataError(f"{path} is missing. docs/kinship.md says where to get it.")
+        raise DataError(f"{path} is missing. docs/reference/kinship.md says where to get it.")
     check_sha256(content := path.read_bytes(), CHECKSUM, str(path))
     archive = zipfile.ZipFile(io.BytesIO(content))
 

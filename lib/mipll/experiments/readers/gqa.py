@@ -16,7 +16,7 @@ from mipll.experiments.readers.box_features import box_features
 
 _GRAPH_FILES = ("scene_graphs.json", "val_sceneGraphs.json")
 _OBJECTS_FILE = "objects_only.json.gz"
-_WHERE = "docs/vqa.md says where to get GQA's scene graphs and photos."
+_WHERE = "docs/reference/vqa.md says where to get GQA's scene graphs and photos."
 
 
 def load(folder: Path, ontology: Ontology, *, feature_store: Path) -> tuple[list[Scene], list[Scene]]:

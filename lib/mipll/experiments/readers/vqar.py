@@ -15,7 +15,7 @@ import torch
 from mipll.datasets.scenes import UNKNOWN, Ontology, Scene, SceneGraph, Words
 from mipll.datasets.sources import DataError, unpickle
 
-_WHERE = "It is in VQAR's data.zip (https://zenodo.org/records/4535747); see docs/official-vqar.md."
+_WHERE = "It is in VQAR's data.zip (https://zenodo.org/records/4535747); see docs/reference/official-vqar.md."
 # NumPy 2 renamed numpy.core, and protocol 2 stores an array's bytes as text.
 _ALLOWED_IN_PICKLES = {
     ("numpy", "dtype"): np.dtype,
