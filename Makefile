@@ -19,7 +19,7 @@ setup: .venv/installed
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help setup setup-dev repro repro-full recheck figures compare lab test test-quick lint check test-browser bench bench-hwf gpu-check gpu-paper
+.PHONY: help setup setup-dev repro repro-full recheck figures docs compare lab test test-quick lint check test-browser bench bench-hwf gpu-check gpu-paper
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -49,6 +49,9 @@ recheck: setup ## Train the core tier with SHIFT added to every seed, in a scrat
 
 figures: setup ## Redraw the talk's figures from the committed records, with no data and no training
 	$(ACTIVE) python -m mipll.report.notebook --figures && python -m mipll.report.ledger && python -m mipll.report.talk
+
+docs: setup ## Write the reference of the commands and of the public names from the code
+	$(ACTIVE) python docs/make_reference.py
 
 compare: setup ## Run the grid that GRID=name names, and write its CSV files, LaTeX table and PDF figure to comparisons/
 	$(ACTIVE) python -m mipll.compare $(GRID)

@@ -13,6 +13,7 @@ dependencies:
   - cvxpy
   - dvc
   - jupyterlab
+  - lightgbm
   - matplotlib-base
   - numba
   - pandas

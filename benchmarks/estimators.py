@@ -1,51 +1,93 @@
-"""Time the default estimator on counts in bags of 8, beside scikit-learn's boosted trees on every label.
+"""The default estimator's CPU time, over that of scikit-learn's boosted trees on every label.
 
-It writes results/benchmarks/estimators.csv, with a row for each size that has been run.
+Each case is the median of three made-up data sets, on one thread. `--times 10` runs one data set of ten times as many
+rows. This writes results/benchmarks/estimators.csv, with a row for each case and size that has been run.
 """
 
 import argparse
-import resource
-import sys
 import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
-from mipll.estimators import BagClassifier
+from mipll.estimators import BagClassifier, CandidateClassifier
 from mipll.files import project_root, write_text
 
 BAG, TEST_ROWS = 8, 5_000
+# Each case's rows, classes and target.
+CASES = {"counts": (20_000, 2, 25), "candidates": (20_000, 5, 8), "histogram": (2_000, 10, 4)}
+
+
+def weak_fit(case: str, X: np.ndarray, hidden: np.ndarray, classes: int) -> Callable[[], Any]:
+    truth, bags, options = (
+        np.eye(classes, dtype=int)[hidden],
+        np.arange(len(X)) // BAG,
+        {"n_jobs": 1, "progress": False},
+    )
+    if case == "candidates":
+        return partial(
+            CandidateClassifier(**options).fit, X, truth | (np.random.default_rng(0).random(truth.shape) < 0.3)
+        )
+    counts = truth.reshape(-1, BAG, classes).sum(1)
+    rule, results = ("count", counts[:, 1]) if case == "counts" else ("histogram", counts)
+    return partial(BagClassifier(rule, **options).fit, X, results, bags)
+
+
+def measured(case: str, rows: int, seed: int) -> dict[str, float]:
+    classes, found = CASES[case][1], {}
+    X, hidden = make_classification(rows + TEST_ROWS, 10, n_informative=8, n_classes=classes, random_state=seed)
+    supervised = partial(
+        HistGradientBoostingClassifier(early_stopping=False, random_state=0).fit, X[:rows], hidden[:rows]
+    )
+    for name, fit in {"default": weak_fit(case, X[:rows], hidden[:rows], classes), "supervised": supervised}.items():
+        started = time.process_time()
+        model = fit()
+        found[f"{name}_cpu_seconds"] = time.process_time() - started
+        found[f"{name}_accuracy"] = np.mean(model.predict(X[rows:]) == hidden[rows:])
+    return found | {"ratio": found["default_cpu_seconds"] / found["supervised_cpu_seconds"]}
+
+
+def peak_megabytes(case: str, rows: int) -> float:
+    """Return the most memory that Python and NumPy held during a fit of one round, which builds every large array."""
+    X, hidden = make_classification(rows, 10, n_informative=8, n_classes=CASES[case][1], random_state=0)
+    fit = weak_fit(case, X, hidden, CASES[case][1])
+    fit.func.__self__.set_params(max_rounds=1)
+    tracemalloc.start()
+    fit()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--columns", type=int, default=100)
-    rows, columns = vars(parser.parse_args()).values()
-    X, hidden = make_classification(rows + TEST_ROWS, columns, n_informative=10, random_state=0)
-    bags = np.arange(rows) // BAG
-    fits = {
-        "default": lambda: BagClassifier("count").fit(X[:rows], np.bincount(bags, hidden[:rows])[bags], groups=bags),
-        "supervised": lambda: HistGradientBoostingClassifier(random_state=0).fit(X[:rows], hidden[:rows]),
-    }
-    row = {"rows": rows, "columns": columns}
-    for name, fit in fits.items():
-        started, processor = time.perf_counter(), time.process_time()
-        model = fit()
-        row |= {
-            f"{name}_seconds": time.perf_counter() - started,
-            f"{name}_cpu_seconds": time.process_time() - processor,
-        }
-        row[f"{name}_accuracy"] = np.mean(model.predict(X[rows:]) == hidden[rows:])
-    row["ratio"] = row["default_cpu_seconds"] / row["supervised_cpu_seconds"]
-    row["peak_gb"] = (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+    parser.add_argument("--times", type=int, default=1)
+    times, found = parser.parse_args().times, []
+    with threadpool_limits(1):
+        for case, (rows, _, target) in CASES.items():
+            measured(case, 400, 0)  # compiles the kernels
+            runs = pd.DataFrame(measured(case, rows * times, seed) for seed in range(3 if times == 1 else 1))
+            spread = {"least_ratio": runs["ratio"].min(), "greatest_ratio": runs["ratio"].max()}
+            found.append(
+                {
+                    "case": case,
+                    "rows": rows * times,
+                    **runs.median(),
+                    **spread,
+                    "target": target if times == 1 else None,
+                }
+            )
+            found[-1]["peak_megabytes"] = peak_megabytes(case, rows * times)
     path = project_root() / "results" / "benchmarks" / "estimators.csv"
-    table = pd.concat([*([pd.read_csv(path)] if path.is_file() else []), pd.DataFrame([row])])
-    table = table.drop_duplicates(["rows", "columns"], keep="last").sort_values("rows")
+    table = pd.concat([*([pd.read_csv(path)] if path.is_file() else []), pd.DataFrame(found)])
+    table = table.drop_duplicates(["case", "rows"], keep="last").sort_values(["case", "rows"])
     write_text(path, table.to_csv(index=False, float_format="%.4g"))
     print(table.to_string(index=False))
 

@@ -1,4 +1,4 @@
-"""docs/reference/api.md lists the public surface, and released_names.txt what must stay of it."""
+"""The reference is what the code says, and released_names.txt lists what must stay of it."""
 
 import inspect
 import re
@@ -10,70 +10,14 @@ from pkgutil import resolve_name
 
 import pytest
 
+from docs.make_reference import pages
+
 ROOT = Path(__file__).parents[1]
-MODULES = ["", ".tasks", ".losses", ".theory", ".mitigation", ".datalog", ".datasets", ".datasets.mnist", ".models"]
-MODULES += [
-    ".models.saved",
-    ".training",
-    ".training.recipe",
-    ".estimators",
-    ".io",
-    ".diagnostics",
-    ".transitions",
-    ".vqa",
-]
-SINGLE_NAMES = {"mipll.models.saved": ["SavedModel"], "mipll.training.recipe": ["Recipe"]}
-SINGLE_NAMES["mipll.estimators"] = ["BagClassifier", "CandidateClassifier", "load"]
-INTERNAL = (
-    "forward",
-    "pose",
-    "restrict",
-    "evaluate",
-    "losses",
-    "replayable",
-    "read_labels",
-    "set_fit_request",
-    "set_score_request",
-)
 
 
-def signature(function):
-    parameters = inspect.signature(function).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in parameters if not re.match("self$|_", each.name)]
-    return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare))).replace("functools.", "")
-
-
-def public_surface():
-    """Yield (module, call, object) for every public function, class, method and property."""
-    seen = set()
-    for module in (import_module(f"mipll{name}") for name in MODULES):
-        for name in SINGLE_NAMES.get(module.__name__) or module.__all__:
-            value = getattr(module, name)
-            if inspect.ismodule(value) or id(value) in seen:
-                continue
-            seen.add(id(value))
-            if inspect.isfunction(value):
-                yield module, name + signature(value), value
-            else:
-                yield from ((module, *member) for member in members(value))
-
-
-def members(cls):
-    fields = [*getattr(cls, "__dataclass_fields__", ()), *getattr(cls, "_fields", ())]
-    built_by_users = fields or cls.__module__.startswith(("mipll.models", "mipll.training", "mipll.estimators"))
-    yield cls.__name__ + (signature(cls) if built_by_users and not issubclass(cls, Exception) else ""), cls
-    for name in vars(cls):
-        if not name.startswith("_") and name not in (*fields, *INTERNAL):
-            member = getattr(cls, name)
-            is_method = inspect.isroutine(member) and callable(member)
-            yield f"{cls.__name__}.{name}{signature(member) if is_method else ''}", member
-
-
-def test_the_reference_lists_exactly_the_public_names_and_signatures():
-    listed = set()
-    for section in (ROOT / "docs/reference/api.md").read_text().split("\n## ")[1:]:
-        listed |= {(section.split()[0], call) for call in re.findall(r"^- `(.*?)`", section, flags=re.MULTILINE)}
-    assert {(module.__name__, call) for module, call, _ in public_surface()} == listed
+def test_the_generated_reference_is_up_to_date():
+    for path, page in pages().items():
+        assert path.read_text(encoding="utf-8") == page, "run `make docs`"
 
 
 def broken_promise(line):
@@ -112,8 +56,17 @@ def test_a_removed_name_or_a_changed_call_is_found(call):
     assert broken_promise(f"mipll.tasks:{call}")
 
 
-def test_links_in_the_docs_lead_somewhere():
+def prose(page):
+    return re.sub("```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def test_links_in_the_docs_lead_to_a_file_and_a_heading():
+    broken = []
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "notebooks/README.md"]:
-        prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
-        for link in re.findall(r"\]\((?!http)([^)#\s]+)[^)]*\)", prose):
-            assert (page.parent / link).exists(), f"{page.name} links to {link}"
+        for link, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / link if link else page
+            headings = re.findall(r"^#+ (.*)", prose(target), re.M) if anchor and target.is_file() else []
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {link}#{anchor}")
+    assert not broken

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mipll.losses.bags import bag_loss
     from mipll.transitions import Aggregate, Transition
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Aggregate",
     "Transition",

@@ -44,13 +44,15 @@ def test_cli(mipll):
 
 
 def test_spreadsheets(mipll, linear):
-    hidden = follow("guides/tables.md", mipll)["hidden"]
-    assert (pd.read_csv("scores.csv")["label"] == hidden).mean() > 0.9
+    variables = follow("guides/tables.md", mipll)
+    assert (pd.read_csv("scores.csv")["label"] == variables["hidden"][600:].to_numpy()).mean() > 0.9
+    np.testing.assert_allclose(pd.read_csv("scores.csv")["p_1"], variables["probabilities"][:, 1], atol=1e-5)
+    assert variables["found"]["summary"] in Path("evaluation.html").read_text(encoding="utf-8")
     pd.read_csv("new.csv").assign(line="West").to_csv("new.csv", index=False)
     assert (
-        "600 rows have a 'line' that training saw once or never: 'west'" in mipll.ok("predict", "model", "new.csv").err
+        "300 rows have a 'line' that training saw once or never: 'west'" in mipll.ok("predict", "model", "new.csv").err
     )
-    assert len(pd.read_csv("lot_scores.csv")) == 120 and len(pd.read_csv("to_label.csv")) == 15
+    assert len(pd.read_csv("lot_scores.csv")) == 60 and len(pd.read_csv("to_label.csv")) == 15
 
 
 def test_audit(mipll):

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mipll.files import project_root, write_text
-from mipll.report import scaling, speed
+from mipll.report import real_labels, scaling, speed
 from mipll.report.claim import Claim
 from mipll.report.tables import commits, load_benchmark, load_published, load_records, spread_table
 
@@ -28,6 +28,7 @@ HEADLINES = {
 }
 """The results that the project exists for. The last figure of each one's evidence stands for it."""
 _FIELDS = ("id", "claim", "published", "measured", "rule", "verdict", "evidence")
+_SPEED = ["case", "rows", "ratio", "target", "default_cpu_seconds", "peak_megabytes"]
 
 
 def collect(root: Path) -> list[Claim]:
@@ -51,21 +52,36 @@ def pages(root: Path) -> dict[Path, str]:
     formulas = scaling.formulas(load_records("formulas"))
     formula_times = load_benchmark("formulas").sort_values(["system", "seed"]).round({"seconds": 0})
     formula_times = formula_times.astype({"seconds": int})
+    members = load_benchmark("members").replace({"data": real_labels.NAMES})
+    members = members.pivot_table("mean", "learner", "data", sort=False)
     claims = pd.DataFrame(
-        {"Claim": f"[{claim.claim}]({claim.evidence[0]})", "Verdict": claim.verdict, "Measured": claim.headline}
+        {"Claim": f"[{claim.claim}](../../{claim.evidence[0]})", "Verdict": claim.verdict, "Measured": claim.headline}
         for claim in collect(root)
     )
     parts = {
-        root / "README.md": {"headlines": _headlines(collect(root)), "claims": _markdown(claims)},
+        root / "README.md": {"headlines": _headlines(collect(root))},
+        root / "docs" / "guides" / "talk.md": {"claims": _markdown(claims)},
+        root / "docs" / "reference" / "estimators.md": {
+            "speed": _markdown(_spelled(load_benchmark("estimators")[_SPEED]))
+        },
+        root / "docs" / "reference" / "real-labels.md": {
+            "scores": _markdown(real_labels.summary(real_labels.scores(load_records(*real_labels.GRIDS)))),
+            "members": _markdown(members.map("{:.1f}".format, na_action="ignore").reset_index()),
+            "intervals": _markdown(_spelled(load_benchmark("intervals"))),
+        },
         root / "docs" / "reference" / "performance.md": {
             "loss": _markdown(speed.rounded(speed.beside_peers(timings))),
-            "training": _markdown(load_benchmark("training").rename(columns=lambda name: name.replace("_", " "))),
+            "training": _markdown(_spelled(load_benchmark("training"))),
             "formulas": _markdown(spread_table(formulas, "benchmark", "system", "result")),
-            "formula times": _markdown(formula_times.rename(columns=lambda name: name.replace("_", " "))),
+            "formula times": _markdown(_spelled(formula_times)),
             "scale": "\n\n".join([*long_tables, f"The full-tier runs were trained at {commits(long_runs)}."]),
         },
     }
     return {path: _fill(path, contents) for path, contents in parts.items()}
+
+
+def _spelled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: name.replace("_", " "))
 
 
 def _headlines(claims: list[Claim]) -> str:
