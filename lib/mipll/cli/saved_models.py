@@ -25,12 +25,12 @@ def read_labelled(
 ) -> tuple[Rows, Any, pd.DataFrame | None, pd.Series | None]:
     """Return the rows, their bags' labels, their subgroups and their own labels. Unset options are as in training."""
     names = list(map(str, model.classes_.tolist())) if hasattr(model, "classes_") else []
-    usual = {name: getattr(model, f"{name}_column", None) for name in ("bag", "frequency", "item")}
+    usual: dict[str, Any] = {name: getattr(model, f"{name}_column", None) for name in ("bag", "frequency", "item")}
     usual |= {"separator": getattr(model, "separator", None), "names": [names] if names else None}
     usual |= {"column": getattr(model, "label_column_", None)}
-    source = replace(source, **{name: getattr(source, name) or value for name, value in usual.items()})
-    test = {name: getattr(model, name, 1.0) for name in ("sensitivity", "specificity")}
-    reader = BagReader(replace(source, **test))
+    chosen: dict[str, Any] = {name: getattr(source, name) or value for name, value in usual.items()}
+    chosen |= {name: getattr(model, name, 1.0) for name in ("sensitivity", "specificity")}
+    reader = BagReader(replace(source, **chosen))
     if model.is_named_ != bool(reader.table):
         raise ValueError(f"{path} was trained on {'a table' if model.is_named_ else 'a folder of arrays'}")
     exact = model.exact_ if getattr(model, "per_class_", False) else None

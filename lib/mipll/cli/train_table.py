@@ -94,7 +94,7 @@ def train_table(
         "features": len(features) if rows.are_arrays else {column.name: column.kind for column in features},
         "rows": len(labels.bags),
         "bags": len(labels.ids),
-        "known_labels": 0 if getattr(labels, "known", None) is None else int((labels.known >= 0).sum()),
+        "known_labels": 0 if (given := getattr(labels, "known", None)) is None else int((given >= 0).sum()),
         "learners": {name: round(each["weight"], 4) for name, each in model.learners_.items()},
         "exact": model.exact_,
         "shift_spread": round(getattr(model, "shift_spread_", 0.0), 6),

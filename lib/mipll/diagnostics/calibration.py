@@ -35,7 +35,8 @@ def compared(held: HeldOut, names: Sequence[str] | None) -> dict[str, Any]:
         predicted, observed = ((values / sizes)[is_narrow] for values in (expected, middle))
         per_class = names if not evidence.is_of_values and labels.per_class else None
         texts = [
-            [_amount(*ends, per_class) for ends in zip(*pair, strict=True)] for pair in ((low, high), (lower, upper))
+            [_amount(least, most, per_class) for least, most in zip(*pair, strict=True)]
+            for pair in ((low, high), (lower, upper))
         ]
     else:
         assert names is not None

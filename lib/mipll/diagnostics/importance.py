@@ -47,7 +47,8 @@ def importances(held: HeldOut, seed: int, progress: bool | None) -> list[dict[st
 
 def effects(held: HeldOut, ranked: Sequence[dict[str, Any]], seed: int) -> list[dict[str, Any]]:
     """Return the mean prediction when every row is given each of some typical values of a strong column."""
-    some, found = _sample(held, 2_000, seed), []
+    some = _sample(held, 2_000, seed)
+    found: list[dict[str, Any]] = []
     table, labels, encoder = some.table, some.evidence.labels, held.models[0].encoder_
     read = {column.name: column for column in encoder.columns} if encoder else {}
     for name in (each["column"] for each in ranked if each["importance"] > 0 and each["column"] in table):
@@ -63,7 +64,7 @@ def effects(held: HeldOut, ranked: Sequence[dict[str, Any]], seed: int) -> list[
             means = np.average(
                 some.evidence.predictions(some.logits_of(changed, within_bags=False)), 0, labels.row_sizes
             )
-            value = shown(cell) if isinstance(cell := table[name].iloc[row], float | np.floating) else str(cell)
+            value = shown(float(cell)) if isinstance(cell := table[name].iloc[row], float | np.floating) else str(cell)
             means = labels.centre + labels.scale * means if some.evidence.is_of_values else means
             levels.append({"value": value, "prediction": means.tolist()})
         found += [{"column": name, "levels": levels}] if levels else []

@@ -60,7 +60,7 @@ def judge_bags(evidence: Evidence, logits: np.ndarray) -> dict[str, Any]:
     ):  # Bags that share an item have only a joint likelihood, of which each takes an even part.
         families = np.unique(labels.families, return_inverse=True)[1]
         logs = [(np.bincount(families, each) / np.bincount(families))[families] for each in logs]
-    found = against_guessing(*logs, groups=evidence.units, weights=evidence.weights)
+    found = against_guessing(logs[0], logs[1], evidence.units, evidence.weights)
     score: dict[str, Any] = {unit: len(evidence), "gain": round(found.gain, 6), "gain_error": round(found.error, 6)}
     words = f"its log score beside guessing is {found.gain:+.3f} ± {found.error:.3f}"
     if len(labels.labelled):

@@ -122,7 +122,8 @@ class BagRegressor(RegressorMixin, BagEstimator):
         check_choice(self.rule, ("mean", "sum"), "rule")
         if isinstance(y, BagValues):
             return y
-        groups, design = self._design(*self._flat(X, groups, frequencies, items), sample_weight)
+        X, groups, frequencies, items = self._flat(X, groups, frequencies, items)
+        groups, design = self._design(X, groups, frequencies, items, sample_weight)
         return read_values(self.rule_name, y, groups, design=design)
 
     def observed(self, labels: Any, rows: Any) -> Any:

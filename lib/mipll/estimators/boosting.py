@@ -78,7 +78,8 @@ class Boosting(Learner):
     def _grown(self, booster: Any, gradient: np.ndarray, curvature: np.ndarray) -> Trees:
         """Return new trees that minimise the quadratic with this gradient and curvature. Two classes need only one."""
         classes = gradient.shape[1]
-        outputs, starts = 1 if classes <= 2 else classes, []
+        outputs = 1 if classes <= 2 else classes
+        starts: list[np.ndarray] = []  # the booster's scores before these trees
         slopes, bends = (
             gradient[:, -outputs:],
             curvature[:, -outputs:] * (1 if classes <= 2 else classes / (classes - 1)),
@@ -118,6 +119,7 @@ def _as_arrays(dumped: list[dict[str, Any]], outputs: int, classes: int) -> Tree
             nodes += [node[side] for side in ("left_child", "right_child") if side in node]
         values = np.zeros((len(nodes), classes))
         values[:, classes - outputs + number % outputs] = [node.get("leaf_value", 0) for node in nodes]
-        tests = ([node.get(name, 0) for node in nodes] for name in ("split_feature", "threshold"))
-        parts.append(Trees.single(*np.array(children).T, *map(np.array, tests), values))
+        columns, thresholds = ([node.get(name, 0) for node in nodes] for name in ("split_feature", "threshold"))
+        left, right = np.array(children).T
+        parts.append(Trees.single(left, right, columns, thresholds, values))
     return Trees.joined(parts)

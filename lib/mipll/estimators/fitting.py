@@ -70,13 +70,13 @@ def _default_learners(
     features: np.ndarray, scales: np.ndarray | None, evidence: Evidence, folds: int, settings: Settings
 ) -> list[dict[str, Callable[[], Learner]]]:
     least_rows, seed = int(min(len(features), LEAST_BAGS * evidence.labels.row_counts.mean())), settings.seed
-    kernels = {
+    smooth: dict[str, Callable[..., Learner]] = {
         "linear": partial(Linear, features, seed),
         "wide kernel": partial(Kernel, features, seed, 0.7, least_rows),
         "narrow kernel": partial(Kernel, features, seed + 2, 4.0, least_rows),
     }
     if scales is not None:
-        kernels |= {f"{name}, unscaled": partial(kernel, scales) for name, kernel in kernels.items()}
+        smooth |= {f"{name}, unscaled": partial(make, scales) for name, make in smooth.items()}
     trees: dict[str, Callable[[], Learner]] = {}
     threads = max(settings.threads // folds, 1)
     # A forest cannot move the posteriors of a total far from its teacher's, so there it would add little.
@@ -84,7 +84,7 @@ def _default_learners(
         trees["extra trees"] = partial(Forest, features, 75 // folds, threads)
     if evidence.classes <= MOST_CLASSES:
         trees["boosted trees"] = partial(Boosting, features, threads)
-    return [{**kernels, "network": partial(SmallNetwork, features)}, trees]
+    return [{**smooth, "network": partial(SmallNetwork, features)}, trees]
 
 
 def _with_remainder(fit: Fit, search: Search, features: np.ndarray, places: np.ndarray, own: np.ndarray) -> Fit:

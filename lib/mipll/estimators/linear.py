@@ -45,7 +45,7 @@ class Linear(Learner):
         rows, evidence = fold.at_most(min(MOST_VALUES // len(self.variances), 100_000))
         inputs, held = self._inputs(rows), self._inputs(fold.held_rows)
         weights, bias = np.zeros((len(self.variances), evidence.classes)), evidence.prior
-        offsets, held_offsets = 0.0, 0.0
+        offsets, held_offsets = np.zeros(1), np.zeros(1)
         if self.base is not None:
             offsets, held_offsets = (fold.teacher_logits(self.base[each]) for each in (rows, fold.held_rows))
             bias = np.zeros(evidence.classes)

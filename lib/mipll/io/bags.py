@@ -81,7 +81,8 @@ class Bags:
         """Return the rows of some bags, bag by bag, and those bags, numbered as they are listed."""
         counts = self.row_counts[chosen]
         rows = self.order[np.arange(counts.sum()) + (self.starts[chosen] - counts.cumsum() + counts).repeat(counts)]
-        fields = self._of_rows(rows) | {name: _taken(getattr(self, name), chosen) for name in ("families", "weights")}
+        fields = self._of_rows(rows)
+        fields.update(families=_taken(self.families, chosen), weights=_taken(self.weights, chosen))
         seen = [self.observations[bag] for bag in chosen.tolist()]
         bags = np.arange(len(chosen)).repeat(counts)
         return rows, replace(self, bags=bags, ids=self.ids[chosen], observations=seen, **fields)
@@ -96,7 +97,7 @@ class Bags:
                 "count, proportion, histogram and real values train on more, and give intervals for more"
             )
         rows = np.arange(len(self.bags)).repeat(self.frequencies)
-        return rows, replace(self, bags=self.bags[rows], **self._of_rows(rows) | {"frequencies": None})
+        return rows, replace(replace(self, bags=self.bags[rows], **self._of_rows(rows)), frequencies=None)
 
     def sample(self, among: np.ndarray, rows: int, least: int, seed: int) -> np.ndarray:
         """Return a random choice among some bags of about so many rows, but of at least `least` bags."""
@@ -153,7 +154,7 @@ def bags_of(y: Any, count: int, groups: Any) -> tuple[np.ndarray, pd.Index, np.n
     return bags, ids, owners
 
 
-def where(column: Any, at: int) -> str:
+def where(column: Any, at: Any) -> str:
     """Say where an entry is, in a column of a table or in a plain list."""
     if isinstance(column, pd.DataFrame):
         return place(column, at, column.columns[0])

@@ -22,7 +22,7 @@ class Axis(NamedTuple):
     @staticmethod
     def spanning(values: Iterable[float | None]) -> "Axis":
         numbers = [value for value in values if value is not None] or [0, 1]
-        return Axis(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(min(numbers), max(numbers)).tolist())
+        return Axis(list(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(min(numbers), max(numbers))))
 
     def at(self, value: float) -> float:
         """Return a value's place, in percent."""

@@ -44,7 +44,7 @@ class EachClass(Likelihood):
             bags=np.concatenate([labels.bags + bags * label for label in range(self.classes)]),
             ids=pd.RangeIndex(bags * self.classes),
             observations=[seen for own in each for seen in own.observations],
-            known=None if labels.known is None else np.concatenate([own.known for own in each]),  # type: ignore[misc]
+            known=None if labels.known is None else np.concatenate([own.known for own in each]),
             frequencies=None if labels.frequencies is None else np.tile(labels.frequencies, self.classes),
             weights=None,
             families=None,
