@@ -27,7 +27,9 @@ INPUTS = {
 
 
 def assert_same(path, stored, tolerance=2e-5):
-    pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(stored), atol=tolerance)
+    """A later release may add columns."""
+    expected = pd.read_csv(stored)
+    pd.testing.assert_frame_equal(pd.read_csv(path)[expected.columns], expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("name", INPUTS)

@@ -86,4 +86,6 @@ def test_the_readmes_examples_and_its_command_run(installed, tmp_path):
     command = re.search(r"`mipll (train .*?)`", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
     python(installed / "bin/mipll", *shlex.split(command))
     python(installed / "bin/mipll", "predict", "model", "new.csv", "--output", "predicted.csv")
+    python(installed / "bin/mipll", "evaluate", "model", "lots.csv")
+    assert "The model is better than guessing." in (tmp_path / "evaluation.html").read_text(encoding="utf-8")
     assert (pd.read_csv(tmp_path / "predicted.csv")["label"] == labels[200:].to_numpy()).mean() > 0.85

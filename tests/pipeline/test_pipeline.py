@@ -75,6 +75,16 @@ def scratch(tmp_path_factory):
     compileall.compile_dir(root / "lib", quiet=1)  # Otherwise each stage may compile the library for itself.
     scratch = Scratch(root)
     scratch.run("git", "init", "--quiet")
+    # Starting Python takes most of a tiny stage's time. So DVC runs one stage of each kind, and records the others.
+    grids = [name for name, grid in load_grids(root / "params.yaml").items() if grid.tier == "core"]
+    notebooks = sorted(path.stem for path in root.glob("notebooks/*.ipynb"))
+    for kind, command, (first, *others) in (
+        ("train", "experiments", grids),
+        ("notebook", "report.notebook", notebooks),
+    ):
+        scratch.run("dvc", "repro", "--single-item", f"{kind}@{first}")
+        scratch.run("python", "-m", f"mipll.{command}", *others)
+        scratch.run("dvc", "commit", "--force", kind)
     scratch.run("dvc", "repro")
     return scratch
 

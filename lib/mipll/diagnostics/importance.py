@@ -8,7 +8,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from mipll.diagnostics.held_out import HeldOut
-from mipll.diagnostics.measures import interval, shown
+from mipll.diagnostics.measures import interval
 from mipll.io import columns
 from mipll.io.selection import comparable_values
 
@@ -50,8 +50,9 @@ def effects(held: HeldOut, ranked: Sequence[dict[str, Any]], seed: int) -> list[
     some = _sample(held, 2_000, seed)
     found: list[dict[str, Any]] = []
     table, labels, encoder = some.table, some.evidence.labels, held.models[0].encoder_
+    clear = [each for each in ranked if (each["lower"] or 0) > 0]
     read = {column.name: column for column in encoder.columns} if encoder else {}
-    for name in (each["column"] for each in ranked if each["importance"] > 0 and each["column"] in table):
+    for name in (each["column"] for each in (clear or ranked[:1]) if each["column"] in table):
         column = read.get(name) or columns.Column(
             name, columns.NUMBER if table[name].dtype.kind in "biuf" else columns.CATEGORY
         )
@@ -64,7 +65,7 @@ def effects(held: HeldOut, ranked: Sequence[dict[str, Any]], seed: int) -> list[
             means = np.average(
                 some.evidence.predictions(some.logits_of(changed, within_bags=False)), 0, labels.row_sizes
             )
-            value = shown(float(cell)) if isinstance(cell := table[name].iloc[row], float | np.floating) else str(cell)
+            value = f"{cell:.6g}" if isinstance(cell := table[name].iloc[row], float | np.floating) else str(cell)
             means = labels.centre + labels.scale * means if some.evidence.is_of_values else means
             levels.append({"value": value, "prediction": means.tolist()})
         found += [{"column": name, "levels": levels}] if levels else []

@@ -33,6 +33,7 @@ def page(result: dict[str, Any], title: str, *, is_refitted: bool = False) -> st
     """Return the result of `diagnostics.evaluate` as one HTML page that needs no other file and runs no script."""
     points, bins, ranked = result["predicted"], result["calibration"], result["importance"][:MOST_COLUMNS]
     is_chance = points["quantity"] in ("probability", "candidate")
+    losses = [0, *(each[key] or 0 for each in ranked for key in ("importance", "lower", "upper"))]
     # Outcomes of 0 and 1 would lie on top of one another.
     jitter = np.random.default_rng(0).uniform(0, 0.08, len(points["observed"])) * is_chance
     return render(
@@ -55,7 +56,7 @@ def page(result: dict[str, Any], title: str, *, is_refitted: bool = False) -> st
             [0, 1] if is_chance else (each[key] for each in bins for key in ("predicted", "lower", "upper"))
         ),
         ranked=ranked,
-        losses=Axis.spanning([0, *(each[key] for each in ranked for key in ("importance", "lower", "upper"))]),
+        losses=Axis([min(losses), max(losses) or 1]),
         effects=_effects(result),
         rates=(result.get("rates") or [])[:MOST_RATES],
         caveat=result.get("rates") and rates_caveat(result["rates"]),
