@@ -20,22 +20,27 @@ def adjust(
     ratios: options.Ratios,
     output: options.ScoresOutput = None,
     method: Annotated[
-        Literal["carot", "logit"], Option(help="carot moves the classes' shares to the ratios; logit favours the rare.")
+        Literal["carot", "logit"],
+        Option(help="carot moves the predicted class shares towards the ratios. logit favours the rare classes."),
     ] = "carot",
-    tau: Annotated[float, Option(metavar="STRENGTH", min=0, help="How much the ratios count.")] = 1.0,
-    eta: Annotated[float | None, Option(metavar="WEIGHT", help="CAROT's entropy weight. By default 1.")] = None,
+    tau: Annotated[
+        float, Option(metavar="STRENGTH", min=0, help="How strongly to apply the ratios. 0 ignores them.")
+    ] = 1.0,
+    eta: Annotated[
+        float | None, Option(metavar="WEIGHT", help="The weight of CAROT's entropy term, 1 by default.")
+    ] = None,
     logits: Annotated[bool, Option("--logits", help="The scores are logits, not probabilities.")] = False,
     keep: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A column of numbers that is not a class, such as age. Repeatable."),
     ] = None,
     classifier: Annotated[
-        int | None, Option(metavar="N", min=0, help="Whose ratios to take, from a JSON file that has several.")
+        int | None, Option(metavar="N", min=0, help="The classifier whose ratios to use, if the JSON has several.")
     ] = None,
     sheet: options.Sheet = None,
     as_json: options.Json = False,
 ) -> None:
-    """Adjust a file of scores to class ratios.
+    """Correct a model's scores for how common each class is.
 
     \b
     Example:

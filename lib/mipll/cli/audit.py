@@ -38,9 +38,9 @@ def audit(
     separator: options.Separator = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a page on which classes your data can hardly teach.
+    """Find the classes that are hard to learn from your weak labels.
 
-    It holds the results of check, ratios and bound, and what to try.
+    It writes an HTML page with the results of check, ratios and bound, and advice on what to try.
 
     \b
     Example:

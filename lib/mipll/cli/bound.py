@@ -20,7 +20,9 @@ def bound(
     classifiers: options.Classifiers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bound each class's risk, given the ratios and the partial risk.
+    """Bound the share of each class that a classifier can misread.
+
+    The bounds depend on the class ratios, and on how often the classifier gets σ's result wrong.
 
     \b
     Example:
@@ -36,7 +38,7 @@ def bound(
         check_output(plot, (".png", ".pdf", ".svg"), [*task.files, Path(ratios)])
     shares, trust = read_ratios(ratios, task.names[0]), read_trust(ratios, task.names[0])
     if trust and trust.rejected:
-        raise ValueError(f"no bound holds: no ratios explain the weak labels behind {ratios}")
+        raise ValueError(f"no bound holds, because no class ratios explain the weak labels behind {ratios}")
     least = trust.intervals[0] if trust and trust.intervals is not None else None
     result = class_bounds(task.sigma, shares, partial_risk, task.names, least)
     if plot:

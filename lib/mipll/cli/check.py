@@ -11,7 +11,9 @@ def check(
     classifiers: options.Classifiers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say whether σ lets a classifier be learned, with witnesses.
+    """Say whether a classifier can be learned through σ.
+
+    σ is the rule from a sample's hidden labels to its result. Each condition that fails comes with a counter-example.
 
     \b
     Example:

@@ -13,10 +13,11 @@ from mipll.notices import warn
 def query(
     program: Annotated[Path, Argument(metavar="PROGRAM", help="A probabilistic Datalog program, in ProbLog's syntax.")],
     goals: Annotated[
-        list[str] | None, Argument(metavar="[GOAL]...", help="Atoms to answer, in place of the program's queries.")
+        list[str] | None, Argument(metavar="[GOAL]...", help="Goals to answer, in place of the program's own queries.")
     ] = None,
     top_k: Annotated[
-        int | None, Option(metavar="K", min=1, help="Keep K proofs of each fact, which gives lower bounds sooner.")
+        int | None,
+        Option(metavar="K", min=1, help="Keep only K proofs of each fact. This is faster, and gives lower bounds."),
     ] = None,
     explain: Annotated[int, Option(metavar="K", min=0, help="Show each answer's K most probable proofs.")] = 0,
     as_json: options.Json = False,

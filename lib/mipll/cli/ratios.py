@@ -16,7 +16,7 @@ def ratios(
     labels: options.Labels = None,
     ignore: options.Ignore = None,
     sheet: options.Sheet = None,
-    confidence: Annotated[float, Option(metavar="LEVEL", help="The intervals' level.")] = 0.95,
+    confidence: Annotated[float, Option(metavar="LEVEL", help="The intervals' confidence level.")] = 0.95,
     bootstrap: options.Bootstrap = 200,
     smoothing: options.Smoothing = 0.0,
     seed: options.Seed = 0,
@@ -26,7 +26,7 @@ def ratios(
     separator: options.Separator = None,
     as_json: options.Json = False,
 ) -> None:
-    """Estimate the hidden label ratios from a file of weak labels.
+    """Estimate how common each hidden class is, from weak labels.
 
     \b
     Example:

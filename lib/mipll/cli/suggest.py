@@ -25,14 +25,15 @@ def suggest(
     sigma: options.SigmaOrRule,
     file: options.Data,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="CSV", help="The table to fill in. An earlier one is added to.")
+        Path,
+        Option("--output", "-o", metavar="CSV", help="The table for you to fill in. If it exists, rows are added."),
     ] = Path("to_label.csv"),
     count: Annotated[int, Option(metavar="N", min=1, max=1_000, help="How many labels to ask for.")] = 15,
     known: options.Known = None,
     column: options.Column = None,
     bag: options.Bag = None,
     labels: options.Labels = None,
-    inputs: Annotated[str | None, Option(metavar="A,B,…", help="The columns of paths, in σ's order.")] = None,
+    inputs: Annotated[str | None, Option(metavar="A,B,…", help="The columns of image paths, in σ's order.")] = None,
     sheet: options.Sheet = None,
     seed: options.Seed = 0,
     classes: options.Classes = None,
@@ -41,7 +42,7 @@ def suggest(
     separator: options.Separator = None,
     as_json: options.Json = False,
 ) -> None:
-    """Pick the few inputs whose labels would settle most.
+    """Pick the few inputs that are most worth labelling.
 
     Give it a model and the data that it was trained on. Fill in the table, and train again with --known.
 
@@ -62,13 +63,16 @@ def suggest(
         refuse_options("a model of a table's rows", inputs=inputs)
         asked, choices = _about_rows(model, source, answered, count, seed % 2**32)
     elif source.has_rows:
-        raise ValueError(f"{model} was not trained on a table of rows. Give the σ and the file that `mipll train` had")
+        raise ValueError(f"{model} was not trained on a table of rows. Give the σ and the file that it was trained on")
     else:
         asked, choices = _about_inputs(model, source, inputs, answered, count, seed % 2**32)
     if added := len(next(iter(asked.values()))):
         add_requests(output, asked)
         again = " ".join(f"--known {shlex.quote(str(path))}" for path in (*files, output))
-        note(f"Fill in the label of its {added} new rows, from {listed(choices, 30)}. Then train again with {again}")
+        note(
+            f"Fill in the label of the {added} new rows, with one of {listed(choices, 30)}. "
+            f"Then train again with {again}"
+        )
     else:
         note("There is no input left to ask about")
     if as_json:

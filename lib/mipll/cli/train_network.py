@@ -82,15 +82,17 @@ def train_network(
 def _print_result(result: dict[str, Any], none_held_because: str) -> None:
     say(
         f"Trained a {result['architecture']} on {result['samples']:,} samples for {result['training']['epochs']} "
-        f"epochs, to loss {result['loss']:.4f}. It gets σ right for {result['partial_accuracy']:.1%} of them."
+        f"epochs, to a loss of {result['loss']:.4f}. "
+        f"It gets σ's result right for {result['partial_accuracy']:.1%} of them."
     )
     if held := result["held_out_samples"]:
         say(
-            f"On {held:,} held-out samples, which share no input with those: {result['held_out_partial_accuracy']:.1%}."
+            f"On {held:,} held-out samples, which share no input with the training samples, "
+            f"it gets {result['held_out_partial_accuracy']:.1%} right."
         )
     else:
         reason = f", because {none_held_because}" if none_held_because else ""
         say(f"There is no held-out score{reason}. On new data the model can be far worse.")
     for line in result["shortcuts"]["notes"]:
         say(line)
-    say("Single classes can be worse than the whole: see `mipll audit`.")
+    say("Some classes can be much less accurate than this. `mipll audit` shows which are at risk.")

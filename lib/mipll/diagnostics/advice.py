@@ -23,23 +23,23 @@ def advice_for_samples(result: dict[str, Any]) -> list[str]:
     """Return what to try. It holds no text of the user's, so backticks can mark its commands."""
     rows, advice = result["classes"], []
     ask = (
-        "After training, run `mipll suggest`. It picks the few inputs whose labels would settle most, and "
+        "After training, run `mipll suggest`. It picks the few inputs that are most worth labelling, and "
         "`mipll train` learns from them with `--known`."
     )
-    test = "Label a few inputs of each class not marked fine, to test on. Accuracy on σ hides their errors."
+    test = "Label a few test inputs of each class that is not marked fine. Accuracy on σ can hide their errors."
     if result["fits"] is False:
         return [
             "Check σ. If some positions hold other kinds of input, give them a classifier of their own with "
             "`--classifiers`, and audit again.",
-            "Run `mipll train`. It lists the other namings that explain the results as well as the model's own.",
+            "Run `mipll train`. It lists the relabellings of the classes that explain the results equally well.",
             ask,
-            "Collect samples that combine the classes in other ways, since each new combination rules namings out.",
+            "Collect samples that combine the classes in other ways, since each new combination rules out shortcuts.",
             "Label a few inputs of every class to test on. Accuracy on σ will not show a shortcut.",
         ]
     if result["shortcuts"] or result["learnability"]["conditions"][0]["holds"] is False:
         advice.append(
-            "Break the tie in σ. Record a second function of the same inputs, use another number of positions, or "
-            "label a few inputs."
+            "σ cannot tell some classes apart. Record a second function of the same inputs, use another number of "
+            "positions, or label a few inputs."
         )
     if not result["identifiable"]:
         advice.append(
@@ -60,13 +60,12 @@ def advice_for_samples(result: dict[str, Any]) -> list[str]:
     elif rows[0]["lower"] is not None:
         advice.append("Collect more: four times the samples make most intervals half as wide.")
     advice.append(
-        "Give `mipll train` the option `--mitigation recipe`. It repeats the samples with rare "
-        "results, and pulls apart "
-        "classes that σ lumps together. Compare it with a plain run."
+        "Give `mipll train` the option `--mitigation recipe`. It repeats the samples with rare results, and "
+        "helps to separate classes that σ rarely tells apart. Compare it with a plain run."
     )
     if result["identifiable"] and rows[0]["lower"] is not None:
         advice.append(
             "Save the estimate with `mipll ratios` and `--json`, and after training give that file to "
-            "`mipll adjust` as `--ratios`. It moves the scores only as far as the intervals demand."
+            "`mipll adjust` as `--ratios`. It moves the predicted class shares just into their intervals."
         )
     return [*advice, ask, test]

@@ -21,9 +21,9 @@ from mipll.transitions.positions import Names
 HIGH_RISK = 0.5
 LEAST_SURPRISE = 30  # nats in all the labels together, without which they hardly constrain a model
 _WITHHELD = (
-    "No verdict and no bounds: no class ratios explain the results. The instances in a sample may not be drawn "
-    "independently, its positions may differ in their ratios, or σ may be wrong. A model may then find a reasoning "
-    "shortcut, a wrong naming of the classes that gets every result right."
+    "No verdict and no bounds are given, because no class ratios explain the results. The instances in a sample may "
+    "not be drawn independently, its positions may differ in their ratios, or σ may be wrong. A model may then find a "
+    "reasoning shortcut, in which it mixes up the classes and still gets every result right."
 )
 
 
@@ -66,7 +66,7 @@ def audit(
             _add_symmetries(result, sigma, groups)
         searched = True
     except ValueError as error:
-        result["warnings"].append(f"Namings that change no result were not ruled out, since {error}.")
+        result["warnings"].append(f"Relabellings that change no result were not ruled out, since {error}.")
     if estimate.fits is False:
         result["learnability"] |= {"guaranteed": False, "summary": _WITHHELD}
     else:
@@ -149,7 +149,7 @@ def _add_swaps(
         swaps = bag_swaps(bags, labels.sizes, points, seed)
     if bags and -samples * bags.frequencies @ bags.linearise(points[0, :1]).log_scales[0] < LEAST_SURPRISE:
         may_clear = False
-        result["warnings"].append("The labels say little: nearly any bag would get the label that it has.")
+        result["warnings"].append("The labels say little, because nearly any bag would get the same label.")
     for row, swap in zip(rows, swaps, strict=True):
         row.update(
             telling_samples=round(swap.whole[0] * samples), hides_as=problem.names[row["classifier"]][swap.other]

@@ -23,12 +23,10 @@ _CONDITIONS: dict[str, tuple[Callable[[Transition], theory.Verdict], str]] = {
 
 def assumptions(sigma: Transition, evidence: str) -> list[str]:
     """Return what every verdict, interval and bound takes for granted, given what is known about independence."""
-    readers = "One classifier reads every position, and meets the same class ratios at each."
+    readers = "One classifier reads every position, and sees the same class ratios at each."
     if len(set(sigma.classifiers)) > 1:
         owners = ", ".join(map(str, sigma.classifiers))
-        readers = (
-            f"The classifiers {owners} read the positions, and each meets the same class ratios at all of its own."
-        )
+        readers = f"The classifiers {owners} read the positions, and each sees the same class ratios wherever it reads."
     return [
         f"{readers} If not, say which classifier reads each with `--classifiers`.",
         f"The instances in a sample are drawn independently. {evidence}",
@@ -46,10 +44,12 @@ def learnability(sigma: Transition, names: Sequence[Any] | None = None) -> dict[
     if guaranteed:
         summary = "σ is learnable if the instances in a sample are drawn independently: "
         summary += "a classifier that gets σ right then gets the labels right. "
-        summary += "Its errors fall as fast as its errors on σ." if fast else "Some classes may need far more data."
+        summary += (
+            "Its errors on the labels fall as fast as those on σ." if fast else "Some classes may need far more data."
+        )
     elif unambiguous and len(names) > 1:
         summary = "σ is learnable if the instances in a sample are drawn independently, "
-        summary += "unless two classifiers go so wrong that their errors cancel."
+        summary += "unless the errors of two classifiers are so large that they cancel."
     elif unambiguous is False:
         summary = "σ alone does not guarantee learning: on some data, a classifier gets σ right and the labels wrong."
     else:
@@ -111,7 +111,10 @@ def class_bounds(
     bounds = theory.class_risk_bound(sigma, ratios, partial_risk)
     upper, about_ratios = bounds.upper, "The ratios are exact."
     if least is not None:
-        upper, about_ratios = class_risk_ceilings(sigma, least, partial_risk), "No true ratio is below its interval."
+        upper, about_ratios = (
+            class_risk_ceilings(sigma, least, partial_risk),
+            "No class's true ratio is below the lower end of its interval.",
+        )
     ends = np.floor(bounds.lower * 1e3) / 1e3, np.ceil(upper * 1e3) / 1e3
     rows = [
         {"classifier": 0, "class": name, "ratio": round(float(ratio), DIGITS), "can_reach": low, "at_most": high}
