@@ -90,6 +90,16 @@ def test_a_slip_at_each_of_12_positions_keeps_the_diagram_small():
     assert sigma.posterior(probabilities.log(), sigma.encode([0, 1])).shape == (2, 12, 3)
 
 
+def test_bits_may_have_one_sigmoid_each():
+    sigma, chances = Transition.from_datalog(SLIP, [2, 2]), torch.tensor([[0.5, 0.2]])
+    expected = 0.9 * torch.tensor([0.4, 0.5, 0.1, 0]) + 0.1 * torch.tensor([0, 0.4, 0.5, 0.1])
+    torch.testing.assert_close(sigma.distribution(chances)[0], expected)
+    logits = chances.logit().expand(4, -1)
+    torch.testing.assert_close(semantic_loss(logits, sigma.encode(range(4)), sigma), -expected.log())
+    with pytest.raises(ValueError, match="For logits, pass"):
+        sigma.distribution(logits)
+
+
 def test_samples_follow_the_posterior():
     sigma, scores = Transition.from_datalog(SLIP, [3, 3]), torch.zeros(1, 2, 3).log_softmax(2)
     drawn = sigma.sample(scores, sigma.encode([1]), 4000, generator=torch.Generator().manual_seed(0))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mipll.transitions import sweep
-from mipll.transitions.batches import Scores, batch_last, check_targets, dtype_of, stack, unpad
+from mipll.transitions.batches import Scores, batch_last, check_targets, dtype_of, stack, unpad, with_complements
 from mipll.transitions.diagram import Diagram
 from mipll.transitions.likelihood import PosedBatch
 from mipll.transitions.results import Results
@@ -66,7 +66,7 @@ class StochasticTransition(Transition):
         )
 
     def distribution(self, probabilities: Scores) -> Tensor:
-        stacked = stack(probabilities, self.classes)
+        stacked = stack(with_complements(probabilities, self.classes), self.classes)
         weights = batch_last(self._among_events(stacked, self._tensors_on(stacked.device)[1], 0))
         return sweep.forward(self._joint, unpad(weights, self._joint), REAL).T.to(dtype_of(probabilities))
 
