@@ -76,6 +76,13 @@ def test_a_world_far_below_the_range_of_floats_is_found():
     assert world.log_probability == pytest.approx(math.log(0.75))
 
 
+def test_a_lower_bound_is_refused_since_it_would_deny_an_answer_whose_proof_it_dropped():
+    program = Program.parse("0.6::rain. 0.7::hose. wet :- rain ; hose.")
+    assert program.compile("wet", top_k=2).likeliest_world([0.6, 0.2]).answers.tolist() == [True]
+    with pytest.raises(DatalogError, match="dropped proofs"):
+        program.compile("wet", top_k=1).likeliest_world([0.6, 0.2])
+
+
 def test_bad_input_is_refused():
     circuit = Program.parse("0.5::a. 0.5::b. evidence(a).").compile("a")
     for probabilities, message in [([0, 0.5], "probability 0"), ([0.5, 2], "between 0 and 1"), ([0.5], "shape")]:

@@ -87,6 +87,11 @@ class Circuit:
         """
         if self._choices is None:
             raise DatalogError("a circuit that was merged, or ranked for a batch, has no likeliest world; compile one")
+        if not self.exact:
+            raise DatalogError(
+                "this circuit dropped proofs, so it cannot tell which answers hold in a world; "
+                "compile it without top_k and max_rounds"
+            )
         array = as_array(probabilities)
         batch = self._batch_of(array)
         columns = array.reshape(math.prod(batch), array.shape[-1]).T
