@@ -74,6 +74,17 @@ def test_neural_facts_mix_with_probabilities_negation_aggregates_and_evidence():
     torch.testing.assert_close(answers, {"shining(1)": scale * (p + q - 2 * p * q), "shining(2)": scale * p * q})
 
 
+def test_top_k_tells_an_answer_whose_proofs_it_dropped_from_one_that_has_none():
+    program = Program.parse("""
+        nn(net, [X], Y, [0, 1]) :: bit(X, Y).
+        some(X) :- bit(X, _).  read(X, Y) :- some(X), bit(X, Y).
+    """)
+    model, inputs = program.bind({"net": nn.Identity()}, top_k=1), {"a": torch.tensor([[0.75, 0.25]] * 2)}
+    assert model.log_probability("read(a, Y)", inputs, {"Y": [0, 1]}).exp().tolist() == pytest.approx([0.75, 0])
+    with pytest.raises(DatalogError, match="asked of sample 1, holds in no world"):
+        model.log_probability("read(a, Y)", inputs, {"Y": [0, 2]})
+
+
 def test_a_network_may_have_several_inputs_and_named_classes():
     class Compare(nn.Module):
         def forward(self, first, second):
@@ -120,6 +131,7 @@ def test_bad_use_is_refused_by_its_cause(network, inputs):
         (lambda: model(GOAL, {**inputs, "b": inputs["b"][:2]}), "one batch size"),
         (lambda: model(GOAL, [*inputs.values()]), "inputs must map"),
         (lambda: model.log_probability(GOAL, inputs), "just the variables of addition(a,b,Z)"),
+        (lambda: model.log_probability(GOAL, inputs, torch.arange(5)), "just the variables of addition(a,b,Z)"),
         (lambda: model.log_probability(GOAL, inputs, {"Z": [1]}), "hold 5 integers"),
         (lambda: model.log_probability(GOAL, inputs, {"Z": torch.ones(5)}), "strings or integers"),
         (lambda: model.log_probability(GOAL, inputs, {"Z": [1, 19, 1, 1, 1]}), "(a,b,19), asked of sample 1"),

@@ -28,6 +28,7 @@ class _Grounded:
 
     program: Program
     calls: list[Call]
+    derived: set[Fact]
     circuit: Circuit | None = None
 
 
@@ -65,13 +66,14 @@ class NeuralProgram(nn.Module):
         circuit, probabilities = self.circuit(goal, inputs)
         logarithms = circuit.log_probability(probabilities)
         request, columns = as_request(goal), {answer: column for column, answer in enumerate(circuit.answers)}
-        asked = _instances(request.atom, values or {}, len(logarithms))
+        asked = _instances(request.atom, {} if values is None else values, len(logarithms))
         if not variables(request.atom):
             return logarithms[:, 0]
-        if not circuit.exact:  # a lower bound may have dropped every proof of an answer
-            logarithms = nn.functional.pad(logarithms, (0, 1), value=-torch.inf)
-        elif absent := [sample for sample, fact in enumerate(asked) if fact not in columns]:
+        # A lower bound may have dropped every proof of an answer, which then gets log 0.
+        possible = columns if circuit.exact else self._ground(goal).derived
+        if absent := [sample for sample, fact in enumerate(asked) if fact not in possible]:
             raise DatalogError(f"{format_fact(asked[absent[0]])}, asked of sample {absent[0]}, holds in no world")
+        logarithms = nn.functional.pad(logarithms, (0, 1), value=-torch.inf)
         return logarithms[range(len(asked)), [columns.get(fact, -1) for fact in asked]]
 
     def circuit(self, goal: Goal, inputs: Inputs) -> tuple[Circuit, Tensor]:
@@ -95,7 +97,7 @@ class NeuralProgram(nn.Module):
     def _ground(self, goal: Goal) -> _Grounded:
         if not isinstance(goal, str | tuple) or goal not in self._grounded:
             database = replace(self._database, neural=())
-            calls = _reached(database, self._database.neural, as_request(goal), self._options)
+            calls, derived = _reached(database, self._database.neural, as_request(goal), self._options)
             declared = Statements([Clause(neural.heads, (), [], neural.text) for neural in self._database.neural])
             choices = [
                 [_substituted(head, dict(zip(neural.inputs, constants, strict=True))) for head in neural.heads]
@@ -103,7 +105,7 @@ class NeuralProgram(nn.Module):
             ]
             if len(self._grounded) == MAX_CACHED_GOALS:
                 del self._grounded[next(iter(self._grounded))]
-            self._grounded[goal] = _Grounded(as_program(database.extended(declared, (), choices, ())), calls)
+            self._grounded[goal] = _Grounded(as_program(database.extended(declared, (), choices, ())), calls, derived)
         return self._grounded[goal]
 
     def _outputs(self, calls: list[Call], inputs: Inputs) -> list[Tensor]:
@@ -123,8 +125,10 @@ class NeuralProgram(nn.Module):
         return [outputs[call] for call in calls]
 
 
-def _reached(database: Database, declared: Sequence[NeuralPredicate], goal: Request, options: Options) -> list[Call]:
-    """Return the calls that a goal can reach, by running it with a probabilistic rule in place of each declaration."""
+def _reached(
+    database: Database, declared: Sequence[NeuralPredicate], goal: Request, options: Options
+) -> tuple[list[Call], set[Fact]]:
+    """Return the calls that a goal can reach, and its answers. It runs with a probabilistic rule for each network."""
     rules = [Clause(each.heads, (1 / len(each.heads),) * len(each.heads), [()], each.text) for each in declared]
     extended = database.extended(Statements([*rules]), (), (), ())
     owners = dict(zip(extended.starts[len(database.starts) :].tolist(), range(len(declared)), strict=True))
@@ -137,8 +141,9 @@ def _reached(database: Database, declared: Sequence[NeuralPredicate], goal: Requ
                 found.add((owner, tuple(row.arguments[terms.index(each)] for each in declared[owner].inputs)))
 
     # Which facts are derived does not depend on their proofs, so one proof of each will do.
-    Reasoning(extended, [goal], replace(options, top_k=options.top_k and 1, max_rounds=None), watch=watch)
-    return [(declared[owner], own) for owner, own in sorted(found, key=lambda call: (call[0], in_order(call[1])))]
+    reasoning = Reasoning(extended, [goal], replace(options, top_k=options.top_k and 1, max_rounds=None), watch=watch)
+    calls = [(declared[owner], own) for owner, own in sorted(found, key=lambda call: (call[0], in_order(call[1])))]
+    return calls, set(reasoning.answers)
 
 
 def _checked(outputs: Any, neural: NeuralPredicate, count: int) -> Tensor:
