@@ -88,6 +88,16 @@ def test_edges_may_be_a_table_and_a_taxonomy_survives_pickling():
     assert sigma.with_ancestors([]).shape == (0, 3)
 
 
+def test_labels_that_are_numbers_take_the_positions_in_their_own_order():
+    sigma = tasks.taxonomy(torch.tensor([[2, 0], [1, 0]]))
+    assert sigma.names == (0, 1, 2)
+    assert_is(sigma, lambda bits: max(bits[1:]) <= bits[0])
+
+
+def test_a_set_of_edges_gives_the_same_positions_in_every_process():
+    assert tasks.taxonomy({(name, "z") for name in "hgfedcba"}).names == tuple("azbcdefgh")
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -99,6 +109,8 @@ def test_edges_may_be_a_table_and_a_taxonomy_survives_pickling():
         (lambda: tasks.taxonomy([("a", "b"), ("b", math.nan)]), "edge 1 must be a pair"),
         (lambda: tasks.taxonomy([("a", "b")], names=["a"]), "'b' is none of"),
         (lambda: tasks.taxonomy([("a", "b")], names=["a", "b", "a"]), "'a' is repeated"),
+        (lambda: tasks.taxonomy([("a", "b")], names={"a", "b"}), "a set has no order"),
+        (lambda: tasks.taxonomy([("a", "b")]).with_ancestors({"a", "b"}), "a set has no order"),
         (lambda: tasks.taxonomy([("a", "b")]).with_ancestors(["c"]), "'c' is none of"),
     ],
 )

@@ -4,11 +4,12 @@ They serve as σ, and as rules for `Transition.from_constraints`.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 from mipll.transitions import Transition
 from mipll.transitions.batches import as_list
-from mipll.transitions.taxonomy import Taxonomy
+from mipll.transitions.taxonomy import Taxonomy, as_names
 from mipll.validation import as_count
 
 
@@ -46,17 +47,25 @@ def taxonomy(edges: Iterable[Sequence[Any]], names: Iterable[Any] | None = None)
         edges: Pairs (child, parent). A label may have several parents. An edge from a label to itself says nothing,
             and the labels on a cycle imply each other.
         names: The labels in the order of the logits, which may include some that no edge names. By default they are in
-            the order in which the edges first name them. Either way, the σ has them as `names`.
+            the order in which the edges first name them, or in ascending order if all are integers. Either way, the σ
+            has them as `names`.
 
     >>> sigma = taxonomy([("cat", "animal"), ("dog", "animal")])
     >>> sigma.names, sigma(1, 0, 0), sigma.with_ancestors(["dog"])
     (('cat', 'animal', 'dog'), False, tensor([[0, 1, 1]]))
     """
     pairs = [_as_edge(edge, number) for number, edge in enumerate(as_list(edges, "edges"))]
-    labels = list(dict.fromkeys(name for pair in pairs for name in pair)) if names is None else as_list(names, "names")
+    if isinstance(edges, set | frozenset):  # its order changes from one process to the next
+        pairs.sort(key=repr)
+    labels = _default_names(pairs) if names is None else as_names(names)
     if not labels or not all(isinstance(name, Hashable) for name in labels):
         raise ValueError("a taxonomy needs at least one label, and each must be a name or a number")
     return Taxonomy(labels, pairs)
+
+
+def _default_names(pairs: list[tuple[Any, Any]]) -> list[Any]:
+    names = list(dict.fromkeys(name for pair in pairs for name in pair))
+    return sorted(names) if all(isinstance(name, Integral) for name in names) else names
 
 
 def _as_edge(edge: Any, number: int) -> tuple[Hashable, Hashable]:

@@ -14,6 +14,13 @@ from mipll.transitions.constraints import as_clause, compile_constraints
 from mipll.transitions.transition import Reordered, Transition, truth_values
 
 
+def as_names(names: Iterable[Any]) -> list[Any]:
+    """Return names whose order matters as a list."""
+    if isinstance(names, set | frozenset):
+        raise ValueError("names must be a list, since a set has no order that stays the same from run to run")
+    return as_list(names, "names")
+
+
 class Taxonomy(Reordered):
     """A σ over bits that is True where every label that is on has its parents on. `tasks.taxonomy` builds it.
 
@@ -44,7 +51,7 @@ class Taxonomy(Reordered):
 
     def with_ancestors(self, names: Iterable[Any]) -> Tensor:
         """Return a row of bits for each name, as [names, arity]: 1 for that label and for every label above it."""
-        positions = np.array([self._position(name) for name in as_list(names, "names")], np.int64)
+        positions = np.array([self._position(name) for name in as_names(names)], np.int64)
         distinct, rows = np.unique(positions, return_inverse=True)
         is_above = np.isfinite(shortest_path(self._parents, "D", indices=distinct)).reshape(-1, self.arity)
         return torch.from_numpy(is_above[rows]).long()
