@@ -149,6 +149,16 @@ def test_a_run_depends_on_every_file_of_the_users_that_it_reads(project, tmp_pat
     assert values() == values() == ([22, 22], 4)
 
 
+def test_code_outside_own_depends_on_a_file_under_own_that_python_does_not_open(project, tmp_path):
+    Path("reader.py").write_text(READER + "read = lambda: subprocess.check_output(['cat', 'own/a.csv'], text=True)")
+    for value in (1, 22):
+        Path("own/a.csv").write_text(str(value))
+        (record,) = run_grid(
+            Grid(name="mine", experiment="reader.py", vary={"seed": [0]}), tmp_path / "results", jobs=1
+        )
+        assert record.measurements["value"] == value
+
+
 @pytest.mark.parametrize(
     ("reader", "staged", "message"),
     [

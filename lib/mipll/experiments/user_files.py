@@ -43,7 +43,7 @@ _watches: list[_Places] = []
 
 @contextmanager
 def watching() -> Iterator[None]:
-    """Note each of the user's files that Python opens for reading within the block."""
+    """Note own/, and each other file of the user's that Python opens for reading within the block."""
     _install_hook()
     root = project_root().resolve()
     # Data sets have checksums of their own, and libraries have versions.
@@ -51,6 +51,7 @@ def watching() -> Iterator[None]:
     ignored += [folder for name in _SYSTEM if not root.is_relative_to(folder := Path(name).expanduser())]
     _watches.append(_Places(root, (root / FOLDER).resolve(), [folder.resolve() for folder in ignored]))
     try:
+        _note(str(root / FOLDER), os.O_RDONLY)  # The user's code may lie elsewhere, and read there unseen.
         yield
     finally:
         _watches.pop()
