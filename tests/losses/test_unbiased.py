@@ -6,6 +6,7 @@ import torch
 
 from mipll import Transition, tasks, theory
 from mipll.losses.unbiased import unbiased_loss
+from mipll.transitions.transition import Reordered
 
 
 def test_its_mean_over_the_weak_labels_is_the_supervised_loss():
@@ -19,6 +20,19 @@ def test_its_mean_over_the_weak_labels_is_the_supervised_loss():
     supervised = sum(torch.nn.functional.cross_entropy(logits[k], labels[:, k], reduction="none") for k in range(2))
     losses = unbiased_loss(logits, sigma.apply(labels), sigma, inverses=inverses)
     assert (chances @ losses).item() == pytest.approx((chances @ supervised).item())
+
+
+def test_it_is_the_same_where_the_compiler_reorders_the_positions():
+    classes, pairs = [2, 3, 4, 3, 3, 4, 2, 3], [(first, first + 4) for first in range(4)]
+    reordered = Transition.from_constraints([(pair, int.__le__) for pair in pairs], classes)
+    plain = Transition.from_function(lambda *labels: all(labels[a] <= labels[b] for a, b in pairs), classes)
+    assert isinstance(reordered, Reordered)
+    generator = torch.Generator().manual_seed(0)
+    logits = [torch.randn(2, count, generator=generator) for count in classes]
+    inverses = [torch.randn(count, 2, generator=generator) for count in classes]
+    torch.testing.assert_close(
+        *(unbiased_loss(logits, sigma.encode([False, True]), sigma, inverses=inverses) for sigma in (reordered, plain))
+    )
 
 
 def test_the_inverses_must_fit_sigma():
