@@ -51,9 +51,9 @@ def review_predictions(
         if len(support):
             _add_namings(review, theory.shortcuts(sigma, support, labelled=known), names)
         else:
-            review["notes"].append("Other namings of the classes were not looked for, since no result is right.")
+            review["notes"].append("Relabellings of the classes were not looked for, since no result is right.")
     except TooLargeError as error:
-        review["notes"].append(f"Other namings of the classes were not counted, since {error}.")
+        review["notes"].append(f"Relabellings of the classes were not counted, since {error}.")
     return review
 
 
@@ -88,11 +88,12 @@ def _add_namings(review: dict[str, Any], found: theory.Shortcuts, names: Names) 
         [[group[label] for label in part] for group, part in zip(names, naming, strict=True)] for naming in others
     ]
     if not others:
-        review["notes"].append("No renaming of the classes that the model predicts gives the same results.")
+        review["notes"].append("No relabelling of the classes that the model predicts gives the same results.")
         return
     count = f"{found.count - 1:,}" if found.count < 10**9 else "Over a billion"
     review["warnings"].append(
-        f"{count} other {'namings of the classes explain' if found.count > 2 else 'naming of the classes explains'} "
+        f"{count} "
+        f"{'relabellings of the classes explain' if found.count > 2 else 'relabelling of the classes explains'} "
         f"the results just as well, so the weak labels do not identify the classes {listed(open_classes)}. The model "
         f"could read {'; or '.join(describe_naming(naming, names) for naming in others[:SHOWN])}. "
         "A class that it never predicts rightly can take any name, and may be merged into another. "
