@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+from mipll import diagnostics
 from mipll.estimators import BagClassifier, BagRegressor, CandidateClassifier, load
 from mipll.estimators.false_candidates import look_even
 from mipll.experiments.readers import weak_tables
@@ -247,3 +248,43 @@ def test_only_uneven_false_candidates_are_corrected():
     truth = np.eye(6)[random.choice(6, 5_000, p=[0.5, 0.3, 0.1, 0.05, 0.03, 0.02])]
     even, common = (np.maximum(truth, random.random(truth.shape) < rates) for rates in (0.3, truth.mean(0)))
     assert look_even(even) and not look_even(common)
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression(C=np.inf)])
+def test_a_shift_does_not_flatten_the_probabilities(estimator, linear):
+    model = BagClassifier("count", estimator, max_rounds=8).fit(
+        *shifted_lots(np.random.default_rng(1), 1_500, 1, size=20)
+    )
+    truth = expit(1.5 * np.array([[-1], [2]]) - 0.5 + np.random.default_rng(0).normal(size=10**5)).mean(1)
+    np.testing.assert_allclose(model.predict_proba([[-1, 0], [2, 0]])[:, 1], truth, atol=0.06)
+    assert model.shift_spread_ == pytest.approx(1, abs=0.15)
+
+
+def test_bags_of_one_size_do_not_promise_more_of_larger_ones(linear):
+    random, bags = np.random.default_rng(0), np.arange(4_000) // 8
+    X = random.normal(size=(4_000, 1))
+    model = BagRegressor().fit(X, np.bincount(bags, X[:, 0]) / 8 + random.normal(size=500), bags)
+    ends, means = model.predict_bag_intervals(X, bags // 2), X.reshape(-1, 16).mean(1) + random.normal(size=250)
+    assert np.mean((ends.lower <= means) & (means <= ends.upper)) > 0.85
+
+
+def test_entries_for_bags_whose_ids_sort_otherwise_need_those_ids():
+    with pytest.raises(ValueError, match="follow the rows or the sorted ids"):
+        BagClassifier("count").fit(np.eye(4), [0, 2], ["L9", "L9", "L10", "L10"])
+
+
+def test_a_patients_own_column_is_no_leak_and_a_slide_may_lack_its_patient(linear):
+    random, slides = np.random.default_rng(0), np.arange(480) // 4
+    table = pd.DataFrame({"tile": random.normal(size=480), "bmi": random.normal(size=40)[slides // 3]})
+    model = BagClassifier().fit(table, np.arange(120) // 3 % 2, slides, items=[None, *np.arange(1, 120) // 3])
+    assert model.encoder_.names == ["bmi", "tile"]
+
+
+def test_retests_neither_spoil_the_calibration_nor_count_twice():
+    table, y, hidden = retested(np.random.default_rng(0), 3_000)
+    model = BagClassifier("any", LogisticRegression(), bag_column="test", item_column="person", max_rounds=1).fit(
+        table, y
+    )
+    found = diagnostics.evaluate(model, table, y, labels=hidden[table.person])
+    assert found["rows"]["known"] == 3_000
+    assert sum(each["lower"] <= each["predicted"] <= each["upper"] for each in found["calibration"]) >= 8

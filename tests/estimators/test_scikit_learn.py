@@ -63,7 +63,7 @@ def test_permutation_importance_finds_the_column_and_leaves_the_bags_alone(kind,
     noise, signal, lot = permutation_importance(model, table, y, n_repeats=2, random_state=0).importances_mean
     assert signal > 10 * abs(noise) and lot == 0
     with pytest.raises(ValueError, match="disagrees"):
-        model.score(table, y.where(y.index > 0, y[0] % 4 + 1))
+        model.score(table.assign(lot=table.index % 100), y)
 
 
 def test_a_grid_search_takes_sets_of_candidates(blobs):

@@ -9,6 +9,7 @@ import pandas as pd
 from mipll.cli.output import check_output, print_table, say
 from mipll.diagnostics.problems import spoken_classes
 from mipll.files import write_text
+from mipll.io.cells import fold
 from mipll.io.scores import write_columns
 from mipll.notices import note
 from mipll.report import evaluation
@@ -37,9 +38,12 @@ def subgroup_rates(model: Any, X: Any, labels: Any, by: pd.DataFrame | None, out
         return {"rates": None}
     require_rates(labels)
     found, names = [], spoken_classes(labels)
+    by = by.apply(
+        lambda cells: cells.groupby(cells.map(fold)).transform("first")
+    )  # As for features, case does not count.
     for label, name in zip(labels.classes, names, strict=True) if labels.per_class else [(None, names[1])]:
         table = model.rates(X, labels, by=by, label=label)
-        for key, numbers in table[table["size"] > 0].to_dict("index").items():
+        for key, numbers in table.dropna().to_dict("index").items():
             subgroup = dict(zip(by.columns, key if by.shape[1] > 1 else [key], strict=True))
             found.append({"subgroup": subgroup, "class": name, **numbers})
     if output:

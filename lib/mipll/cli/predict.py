@@ -83,6 +83,8 @@ def _predict_rows(
     if model.is_named_:
         column = bag or getattr(model, "bag_column", None)
         counted = (frequency or model.frequency_column) if bag_output else None
+        if bag_output and model.has_frequencies_ and not counted:
+            raise ValueError(f"{path} was trained on rows that stand for many, so name their column with --frequency")
         rows = read_new_rows(
             sources, model.encoder_, column, sheet, needs_bag=bool(bag or bag_output), frequency=counted
         )

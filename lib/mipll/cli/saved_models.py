@@ -30,9 +30,11 @@ def read_labelled(
     usual |= {"column": getattr(model, "label_column_", None)}
     chosen: dict[str, Any] = {name: getattr(source, name) or value for name, value in usual.items()}
     chosen |= {name: getattr(model, name, 1.0) for name in ("sensitivity", "specificity")}
-    reader = BagReader(replace(source, **chosen))
+    reader = BagReader(replace(source, **chosen), needs_items=bool(source.item))
     if model.is_named_ != bool(reader.table):
-        raise ValueError(f"{path} was trained on {'a table' if model.is_named_ else 'a folder of arrays'}")
+        raise ValueError(
+            f"{path} was trained on {'a table' if model.is_named_ else 'arrays, whose columns have no names'}"
+        )
     exact = model.exact_ if getattr(model, "per_class_", False) else None
     rows, labels = reader.read(*model_columns(reader.table, model.encoder_) if reader.table else (), exact=exact)
     same_rule = labels.name == model.rule_name or (getattr(labels, "per_class", False) and model.per_class_)

@@ -104,7 +104,7 @@ def places_of_bags(values: Any, bags: np.ndarray, ids: pd.Index) -> np.ndarray:
     """Return where each bag's entry stands among values that have one for each bag.
 
     A pandas index or a mapping's keys name the bags. Otherwise bags numbered from 0 go by their numbers, and others
-    by their first rows, unless the rows leave that order in doubt.
+    by their first rows, if that is also the order of their ids.
     """
     keys = values.index if isinstance(values, pd.Series | pd.DataFrame) else None
     keys = pd.Index(list(values), tupleize_cols=False) if isinstance(values, Mapping) else keys
@@ -114,8 +114,12 @@ def places_of_bags(values: Any, bags: np.ndarray, ids: pd.Index) -> np.ndarray:
         raise ValueError(f"there must be one result for each of the {len(ids):,} bags, listed in order or by their ids")
     if ids.dtype.kind in "iu" and (ids.min(), ids.max()) == (0, len(ids) - 1):
         return ids.to_numpy()
-    if not ids.is_monotonic_increasing and (ids.dtype.kind in "iuf" or (np.diff(bags) < 0).any()):
-        raise ValueError("the bags' rows are not in order, so give the results as a Series or a dict by the bags' ids")
+    if not ids.is_monotonic_increasing:
+        raise ValueError(
+            "the bags' rows are not in order of their ids, so one entry for each bag could follow the rows or "
+            "the sorted "
+            "ids. Give the entries as a Series or a dict by the bags' ids"
+        )
     return np.arange(len(ids))
 
 

@@ -12,7 +12,10 @@ from mipll.diagnostics.held_out import HeldOut, new_bags
 from mipll.diagnostics.importance import effects, importances
 from mipll.diagnostics.problems import spoken_classes
 from mipll.diagnostics.verdict import judge_bags
-from mipll.io.bags import as_floats
+from mipll.estimators.inputs import joined
+from mipll.io.bags import as_floats, where
+from mipll.io.cells import MISSING, fold
+from mipll.io.items import first_tests
 from mipll.io.labels import read_known
 
 
@@ -30,20 +33,31 @@ def evaluate(
         of the strongest columns; and the `worst` explained bags.
     """
     seen = model.read_labels(X, y, groups, **design)
-    truth = getattr(seen, "known", None)
-    if labels is not None:
-        truth = read_known(seen, labels) if hasattr(seen, "classes") else as_floats(labels, "labels", len(seen.bags))[1]
-    held = new_bags(model, X, seen)
-    found = findings(held, seed)
-    everything = None if truth is None else _row_scores(model.logits(model.matched(X)), truth, held, seen.row_sizes)
-    return found | {"rows": everything}
+    truth, held = (
+        getattr(seen, "known", None) if labels is None else _truth(seen, joined(labels, X)),
+        new_bags(model, X, seen),
+    )
+    rows, seen = model.paired(X, seen)
+    return findings(held, seed, "labelled") | {
+        "rows": None if truth is None else _row_scores(model.logits(rows), truth, seen)
+    }
 
 
-def findings(held: HeldOut, seed: int) -> dict[str, Any]:
-    """Return what `evaluate` does. Known labels count only for the rows' scores."""
+def _truth(seen: Any, labels: Any) -> np.ndarray:
+    if hasattr(seen, "classes"):
+        return read_known(seen, labels)
+    cells, values = as_floats(labels, "labels", len(seen.bags))
+    for at in np.flatnonzero(~np.isfinite(values)):
+        if cells[at] is not None and fold(str(cells[at])) not in MISSING:
+            raise ValueError(f"{where(labels, at)}: a row's own value must be a number, not {cells[at]!r}")
+    return values
+
+
+def findings(held: HeldOut, seed: int, kind: str = "held-out") -> dict[str, Any]:
+    """Return what `evaluate` does, of this `kind` of bags. Known labels count only for the rows' scores."""
     labels, model, rows = held.evidence.labels, held.models[0], None
     if getattr(labels, "known", None) is not None:
-        rows = _row_scores(held.logits_of(held.table, within_bags=False), labels.known, held, labels.row_sizes)
+        rows = _row_scores(held.logits_of(held.table, within_bags=False), labels.known, labels)
         held = replace(held, evidence=replace(held.evidence, labels=replace(labels, known=None)))
     if not len(labels.labelled):
         raise ValueError("no bag has a label, so there is nothing to score")
@@ -55,21 +69,26 @@ def findings(held: HeldOut, seed: int) -> dict[str, Any]:
         "bag_column": None if labels.ids.name is None else str(labels.ids.name),
         "label_column": labels.heading or None,
         "classes": names,
-        **judge_bags(evidence, held.logits),
+        **judge_bags(evidence, held.logits, kind),
         "rows": rows,
-        **calibration.compared(held, names),
+        **calibration.compared(held.of(first_tests(evidence.labels)), names),
         "importance": ranked,
         "effects": effects(held, ranked, seed),
     }
 
 
-def _row_scores(logits: np.ndarray, truth: np.ndarray, held: HeldOut, sizes: np.ndarray) -> dict[str, Any] | None:
-    evidence = held.evidence
-    if not (known := (np.isfinite(truth) if evidence.is_of_values else truth >= 0) & (sizes > 0)).any():
+def _row_scores(logits: np.ndarray, truth: np.ndarray, labels: Any) -> dict[str, Any] | None:
+    """Score the instances whose own labels are known. An item counts once, and a row as much as it weighs."""
+    of_values, sizes = (
+        not hasattr(labels, "classes"),
+        labels.row_sizes * (1 if labels.weights is None else labels.weights[labels.bags]),
+    )
+    known = np.flatnonzero((np.isfinite(truth) if of_values else truth >= 0) & (sizes > 0))
+    if not len(known := known if labels.items is None else known[np.unique(labels.items[known], return_index=True)[1]]):
         return None
-    logits, truth, sizes, count = logits[known], truth[known], sizes[known], int(known.sum())
-    if evidence.is_of_values:
-        values = evidence.labels.centre + evidence.labels.scale * logits[:, 0]
+    logits, truth, sizes, count = logits[known], truth[known], sizes[known], len(known)
+    if of_values:
+        values = labels.centre + labels.scale * logits[:, 0]
         errors = (float(np.average(np.abs(truth - each), weights=sizes)) for each in (values, np.median(truth)))
         r2 = float(r2_score(truth, values, sample_weight=sizes)) if np.ptp(truth) else None
         return {"known": count, "measure": "mean_error", **dict(zip(("model", "guess"), errors, strict=True)), "r2": r2}

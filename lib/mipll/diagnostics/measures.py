@@ -1,6 +1,6 @@
 """Scores of bags that are easier to picture than a likelihood, for a model and for a guess."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,11 @@ def plain_measures(evidence: Evidence, logits: np.ndarray) -> tuple[dict[str, An
         words += f"{'value for every row' if evidence.is_of_values else 'shares for every bag'} by {shown(guess)}"
     else:
         allowed = best_results(evidence)
-        commonest = Counter(result for some in allowed for result in some).most_common(1)[0][0]
+        votes: dict[Any, float] = defaultdict(float)
+        for some, weight in zip(allowed, weights, strict=True):
+            for result in some:
+                votes[result] += weight
+        commonest = max(votes, key=votes.__getitem__)
         pairs = zip(predictions(evidence, logits).likeliest(), allowed, strict=True)
         each = list(np.array([(result in some, commonest in some) for result, some in pairs], float).T)
         (ours, guess), measure = np.average(each, 1, weights), "share_right"
@@ -71,10 +75,11 @@ def plain_measures(evidence: Evidence, logits: np.ndarray) -> tuple[dict[str, An
     if labels.name == "any" and len(set(truth := [some[0] for some in allowed if len(some) == 1])) == 2:
         is_exact = np.array([len(some) == 1 for some in allowed])
         scores = predictions(evidence, logits).distribution()[1][is_exact, 1]
-        measures["auc"] = round(float(roc_auc_score(truth, scores)), 6)
+        measures["auc"] = round(float(roc_auc_score(truth, scores, sample_weight=weights[is_exact])), 6)
         words += f". Its AUC is {measures['auc']:.3f}"
         if np.ptp(labels.sizes):
-            words += f", and that of the bags' sizes alone {roc_auc_score(truth, labels.sizes[is_exact]):.3f}"
+            by_size = roc_auc_score(truth, labels.sizes[is_exact], sample_weight=weights[is_exact])
+            words += f", and that of the bags' sizes alone {by_size:.3f}"
     return measures, words
 
 

@@ -12,6 +12,7 @@ from mipll.diagnostics.held_out import HeldOut, refitted_bags
 from mipll.diagnostics.measures import plain_measures
 from mipll.diagnostics.shortcuts import review_predictions
 from mipll.estimators.evidence import Evidence
+from mipll.io.items import first_tests
 from mipll.models import PerPosition
 from mipll.training.evaluation import sample_logits
 from mipll.transitions import Transition
@@ -48,7 +49,7 @@ def verdict_on(held: HeldOut | str) -> dict[str, Any]:
     return {"held_out": None, "summary": summary, "warnings": []}
 
 
-def judge_bags(evidence: Evidence, logits: np.ndarray) -> dict[str, Any]:
+def judge_bags(evidence: Evidence, logits: np.ndarray, kind: str = "held-out") -> dict[str, Any]:
     """Return the verdict on some bags, given their rows' logits from fits without them."""
     guess, labels = evidence.best_guess(), evidence.labels
     unit, logs = (
@@ -64,10 +65,10 @@ def judge_bags(evidence: Evidence, logits: np.ndarray) -> dict[str, Any]:
     score: dict[str, Any] = {unit: len(evidence), "gain": round(found.gain, 6), "gain_error": round(found.error, 6)}
     words = f"its log score beside guessing is {found.gain:+.3f} ± {found.error:.3f}"
     if len(labels.labelled):
-        rows, part = evidence.of(labels.labelled)
+        rows, part = evidence.of(first_tests(labels))
         measures, sentence = plain_measures(part, logits[rows])
         score, words = score | measures, f"{sentence}. {words.capitalize()}"
-    where = f"{len(evidence):,} held-out {unit}"
+    where = f"{len(evidence):,} {kind} {unit}"
     summary = f"On {where}, {words}" + (", which is beyond chance." if found.is_clear else ".")
     return {
         "held_out": score | {"better_than_guessing": found.is_clear},

@@ -123,7 +123,6 @@ class BagClassifier(WeakClassifier, BagEstimator):
                 each bag has just one item, as a slide has one patient, items only keep bags on one side of a split.
             sample_weight: Each bag's weight in the likelihood, or each row's, of which a bag takes the mean.
         """
-        warn_if_misaligned(X, y=y, groups=groups)
         self._forget()
         X, groups, labels, frequencies, items = self._flat(X, groups, labels, frequencies, items)
         return self._fit(
@@ -203,7 +202,8 @@ class BagClassifier(WeakClassifier, BagEstimator):
         design = {"frequencies": frequencies, "items": items, "sample_weight": sample_weight}
         seen = self.read_labels(X, y, groups, labels, **design)
         logits, evidence = self._explained(X, seen)
-        subgroups, index = number_subgroups(self._flat(X, groups)[0], by, len(logits))
+        table, _, by = self._flat(X, groups, by)
+        subgroups, index = number_subgroups(table, by, len(logits))
         if seen.per_class:
             if label is None:
                 raise ValueError(f"name one of the classes {self.classes_.tolist()} as label")
@@ -226,7 +226,7 @@ class BagClassifier(WeakClassifier, BagEstimator):
     ) -> float:
         """Return the mean log-probability of the bags' results. Higher is better, and it needs no hidden label."""
         design = {"frequencies": frequencies, "items": items, "sample_weight": sample_weight}
-        seen = self._scored_labels(X, y, lambda: self.read_labels(X, y, groups, labels, **design))
+        seen = self._scored_labels(lambda: self.read_labels(X, y, groups, labels, **design))
         logits, evidence = self._explained(X, seen)
         return evidence.mean_log_likelihood(logits)
 
@@ -265,6 +265,7 @@ class BagClassifier(WeakClassifier, BagEstimator):
             return y
         options: dict[str, Any] = {"labels": labels, "classes": classes, "separator": self.separator, "exact": exact}
         groups, design = self._design(X, groups, *given)
+        warn_if_misaligned(X, y=y, groups=groups, labels=labels, **design._asdict())
         return read_labels(self.rule, y, groups, design=design, test=(self.sensitivity, self.specificity), **options)
 
     def _rule(self) -> Aggregate:

@@ -1,9 +1,9 @@
 """What the estimators of bags share: finding each row's bag, frequency and item, in arguments or in columns of X."""
 
 from collections.abc import Callable
+from traceback import walk_stack
 from typing import Any, ClassVar
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -62,23 +62,24 @@ class BagEstimator(WeakEstimator):
     def _new_bags(self, X: Any, groups: Any, frequencies: Any) -> tuple[np.ndarray, Bags]:
         """Return the logits of new rows within their bags, and those bags."""
         X, groups, frequencies = self._flat(X, groups, frequencies)
+        inputs.warn_if_misaligned(X, groups=groups, frequencies=frequencies)
         (groups, design), rows = self._design(X, groups, frequencies), self._new_rows(X)
         require_one_label_each(bags := unlabelled(groups, design.frequencies), rows.shape[0])
         return self.logits(rows, bags), bags
 
-    def _scored_labels(self, X: Any, y: Any, read: Callable[[], Any]) -> Any:
+    def _scored_labels(self, read: Callable[[], Any]) -> Any:
         """Read the labels for `score`.
 
         `permutation_importance` first scores X, and then shuffles each of its columns, those that name the bags too.
-        They are no features, so where only their order has changed and the labels no longer fit, the bags stay.
+        They are no features, so for that caller alone the bags stay as they were in its first call.
         """
-        if not (names := [name for name in self._design_columns if name in getattr(X, "columns", ())]):
+        callers = {
+            frame.f_code.co_name
+            for frame, _ in walk_stack(None)
+            if frame.f_globals.get("__name__", "").startswith("sklearn.inspection")
+        }
+        if not self._design_columns or not callers:
             return read()
-        content = [np.sort(pd.util.hash_pandas_object(X[name], index=False)) for name in names]
-        key = joblib.hash([content, y])
-        try:
-            self._last_scored = key, read()
-        except ValueError:
-            if getattr(self, "_last_scored", [None])[0] != key:
-                raise
-        return self._last_scored[1]
+        if "_calculate_permutation_scores" not in callers:
+            self._last_scored = read()
+        return self._last_scored

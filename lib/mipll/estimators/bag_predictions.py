@@ -152,5 +152,5 @@ class BagPredictions:
 
 def value_intervals(values: np.ndarray, bags: Bags, dispersion: Dispersion, level: float) -> np.ndarray:
     """Return each bag's expected mean, and the ends of its normal interval, as [bags, 3]."""
-    deviations = np.sqrt(dispersion.noise**2 / bags.sizes + dispersion.spread**2)
+    deviations = np.sqrt(dispersion.variances_of_means(bags.sizes))
     return (bags.totals(values) / bags.sizes)[:, None] + np.outer(ndtri((1 + level) / 2) * deviations, [0, -1, 1])

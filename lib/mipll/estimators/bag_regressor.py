@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 from mipll.estimators.bag_estimator import BagEstimator
 from mipll.estimators.bag_predictions import value_intervals
 from mipll.estimators.inputs import warn_if_misaligned
-from mipll.estimators.positives import UnteachableError
+from mipll.estimators.positives import UnteachableError, informative
 from mipll.io.bag_values import BagValues, read_values
 from mipll.validation import as_share, check_choice
 
@@ -64,7 +64,6 @@ class BagRegressor(RegressorMixin, BagEstimator):
         sample_weight: Any = None,
     ) -> Self:
         """Learn from the bags' means or sums. The arguments are those of `BagClassifier.fit`."""
-        warn_if_misaligned(X, y=y, groups=groups)
         self._forget()
         X, groups, frequencies, items = self._flat(X, groups, frequencies, items)
         labels = self.read_labels(X, y, groups, frequencies=frequencies, items=items, sample_weight=sample_weight)
@@ -102,9 +101,7 @@ class BagRegressor(RegressorMixin, BagEstimator):
     ) -> float:
         """Return R² of the bags' means. It needs no row's own value."""
         design = {"frequencies": frequencies, "items": items, "sample_weight": sample_weight}
-        logits, evidence = self._explained(
-            X, self._scored_labels(X, y, lambda: self.read_labels(X, y, groups, **design))
-        )
+        logits, evidence = self._explained(X, self._scored_labels(lambda: self.read_labels(X, y, groups, **design)))
         labels, seen = evidence.labels, evidence.labels.labelled
         predicted = self._in_units(labels.totals(logits[:, 0]) / labels.sizes)
         return float(r2_score(labels.means[seen], predicted[seen], sample_weight=evidence.weights[seen]))
@@ -124,6 +121,7 @@ class BagRegressor(RegressorMixin, BagEstimator):
             return y
         X, groups, frequencies, items = self._flat(X, groups, frequencies, items)
         groups, design = self._design(X, groups, frequencies, items, sample_weight)
+        warn_if_misaligned(X, y=y, groups=groups, **design._asdict())
         return read_values(self.rule_name, y, groups, design=design)
 
     def observed(self, labels: Any, rows: Any) -> Any:
@@ -140,7 +138,7 @@ class BagRegressor(RegressorMixin, BagEstimator):
         return self.dispersion.spread * self.target_scaling_[1]
 
     def _check_teachable(self, labels: Any) -> None:
-        if len(np.unique(labels.means[labels.labelled])) < 2:
+        if len(np.unique(labels.means[informative(labels)])) < 2:
             raise UnteachableError("no two bags have different means, so there is nothing to learn from")
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:

@@ -47,7 +47,8 @@ class WeakEstimator(BaseEstimator):
     random_state: Any
     n_jobs: int | None
     progress: bool | None
-    dispersion_: tuple[float, float] = (0.0, 1.0)
+    dispersion_: tuple[float, ...] = ()
+    has_frequencies_ = False
     whole_bags_: WholeBags | None = None
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -164,7 +165,7 @@ class WeakEstimator(BaseEstimator):
         require_one_label_each(labels, rows.shape[0])
         self._check_teachable(labels)
         self._forget()
-        self.label_column_ = labels.columns or None
+        self.label_column_, self.has_frequencies_ = labels.columns or None, labels.frequencies is not None
         is_table = isinstance(rows, pd.DataFrame)
         self.columns_in_, self.is_named_ = rows.columns.tolist() if is_table else [], is_table and is_named(rows)
         self.n_features_in_ = rows.shape[1] if rows.ndim > 1 else 1
@@ -216,7 +217,7 @@ class WeakEstimator(BaseEstimator):
 
     def _adopt(self, fit: Fit, labels: Bags) -> None:
         self.learners_, self.model_, self.whole_bags_ = fit.learners, fit.model, fit.whole_bags
-        self.dispersion_ = (float(fit.dispersion.spread), float(fit.dispersion.noise))
+        self.dispersion_ = tuple(map(float, fit.dispersion))
         self.exact_ = bool(Evidence(labels, dispersion=fit.dispersion).likelihood.exact)
         self.__dict__.update(fit.scores)
 

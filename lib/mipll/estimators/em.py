@@ -19,10 +19,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mipll.estimators.evidence import Evidence
 from mipll.estimators.scorers import Blend, Scorer
-from mipll.estimators.selection import Fold, OwnLearner, Round, blend_weights, can_hold_out
+from mipll.estimators.selection import Fold, OwnLearner, Round, blend_weights, can_hold_out, joint_dispersion
 from mipll.notices import warn
 
 INNER_FOLDS = 3
+MOST_SHIFT_FITS = 4
 LEAST_WEIGHT = 1e-4
 MAX_CYCLES = 100
 SMALLEST_PROBABILITY = 1e-6
@@ -106,8 +107,10 @@ class ExpectationMaximisation(OwnLearner):
             guess = Guess(list(models), [scale / len(models)] * len(models), bias, logits, posterior)
             yield guess, guess.logits(_safe_indexing(self.features, fold.held_rows))
 
-    def unseen_logits(self, fold: Fold, guess: Any) -> np.ndarray:
-        """Return every row's logits from classifiers that were not fitted to its bag."""
+    def unflattered_logits(self, model: Any, fold: Fold, guess: Any) -> np.ndarray:
+        """Return every row's logits, from learners that left its bag out unless the model is too simple to memorise."""
+        if isinstance(_last_step(model.estimator), _PARAMETRIC):
+            return model.logits(self.features)
         logits = np.empty((len(self.evidence.bags), self.evidence.classes))
         logits[fold.rows], logits[fold.held_rows] = (
             guess.unseen,
@@ -125,7 +128,14 @@ class ExpectationMaximisation(OwnLearner):
         model = self._fitted(np.arange(len(total)), total / turns[:, None], folds[0].seed)
         if isinstance(last := _last_step(model.estimator), _PARAMETRIC):
             features = _before_last_step(model.estimator, self.features)
-            _converge(replace(model, estimator=last), features, evidence, self.max_cycles)
+            inner = replace(model, estimator=last)
+            for _ in range(MOST_SHIFT_FITS):
+                _converge(inner, features, evidence, self.max_cycles)
+                logits, before = inner.logits(features), evidence.dispersion.spread
+                found = joint_dispersion(logits, evidence.under(evidence.likeliest_dispersion(logits)))
+                if abs(found.spread - before) <= 0.05 * before:
+                    break
+                evidence = evidence.under(found)
         return model
 
     def _fitted(self, rows: np.ndarray, posterior: np.ndarray, seed: int) -> Classifier | Regressor:
@@ -173,16 +183,14 @@ def _converge(model: Classifier | Regressor, features: Any, evidence: Evidence, 
     estimator, given = model.estimator, model.estimator.get_params()
     if isinstance(estimator, LogisticRegression):  # A loose M step would stall the climb.
         estimator.set_params(tol=min(given["tol"], 1e-9), max_iter=max(given["max_iter"], 1_000), warm_start=True)
-    # The M step knows no shift, so this is the likelihood that it climbs.
-    evidence = evidence.under(evidence.dispersion._replace(spread=0.0))
 
     def step(logits: np.ndarray) -> np.ndarray:
-        posterior = evidence.posterior(logits)
+        posterior, weights = _working_targets(logits, evidence)
         if not evidence.is_of_values:
             posterior = posterior.clip(min=1e-12) * np.isin(np.arange(evidence.classes), estimator.classes_)
             posterior[1:][posterior[1:] <= 1e-12] = 0  # The first row alone keeps every class in the fit.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of the tolerance set above
-            _fit(estimator, features, _targets(posterior, evidence), evidence.row_weights, 0)
+            _fit(estimator, features, _targets(posterior, evidence), weights, 0)
         return model.logits(features, 1e-30)
 
     def total(logits: np.ndarray) -> float:
@@ -207,6 +215,19 @@ def _converge(model: Classifier | Regressor, features: Any, evidence: Evidence, 
         if not max_cycles and abs(score - before) > 1e-3:
             warn(f"EM had not settled after {MAX_CYCLES} rounds. Give a larger max_rounds, or a stronger penalty")
     estimator.set_params(**given)
+
+
+def _working_targets(logits: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Return targets and weights under which the M step's gradient is the likelihood's."""
+    spread, noise, _ = evidence.dispersion
+    if not spread:
+        return evidence.posterior(logits), evidence.row_weights
+    now, labels = evidence.predictions(logits), evidence.labels
+    # A shift explains most of a large bag's residual, so what it leaves is magnified, and the weight cut to match.
+    precisions = labels.sizes / noise**2 if evidence.is_of_values else labels.totals(1 - (now**2).sum(1)) / 8
+    gains = (1 + spread**2 * precisions)[labels.bags]
+    steps = evidence.likelihood.solve(logits)[1] * (gains / labels.row_sizes.clip(min=1))[:, None]
+    return now - steps * (noise**2 if evidence.is_of_values else 1), evidence.row_weights / gains
 
 
 def _tolerance(rows: int, score: float) -> float:

@@ -117,7 +117,9 @@ class Evidence:
     def likeliest_dispersion(self, logits: np.ndarray) -> Dispersion:
         """Fit the dispersion to logits that have not seen these bags. The spread is 0 unless they ask for more."""
         sizes = self.labels.sizes
-        if not can_shift(self.labels) or (self.is_of_values and not np.ptp(sizes)):
+        if self.is_of_values and not np.ptp(sizes):
+            return self._with_spread(logits, 0.0)._replace(only_size=float(sizes[0]))
+        if not can_shift(self.labels):
             return self._with_spread(logits, 0.0)
 
         def loss(log_spread: float) -> float:

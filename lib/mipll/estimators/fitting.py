@@ -119,7 +119,9 @@ def fit_own(estimator: Any, features: Any, evidence: Evidence, settings: Setting
     fit = search.judged(model, {name: entry}, choice.logits)
     if isinstance(learner, ExpectationMaximisation):  # Its inner folds have logits for the training bags too.
         fit = fit._replace(
-            dispersion=evidence.likeliest_dispersion(learner.unseen_logits(search.folds[0], choice.models[0]))
+            dispersion=evidence.likeliest_dispersion(
+                learner.unflattered_logits(model, search.folds[0], choice.models[0])
+            )
         )
     return fit
 

@@ -69,7 +69,11 @@ def stacked(bags: Any) -> Any:
 
 def joined(values: Any, bags: Any) -> Any:
     """Return an entry for each row, given those or a list of them for each bag."""
-    if values is None or len(values) != len(bags) or not all(np.ndim(each) == 1 for each in values):
+    if (
+        not is_list_of_bags(bags)
+        or not isinstance(values, list | tuple | np.ndarray)
+        or [np.shape(each) for each in values] != [bag.shape[:1] for bag in bags]
+    ):
         return values
     return [value for each in values for value in each]
 

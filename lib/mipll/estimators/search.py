@@ -10,10 +10,20 @@ from tqdm.auto import tqdm
 
 from mipll.estimators.evidence import Evidence, standard_error
 from mipll.estimators.likelihoods import Dispersion
+from mipll.estimators.linear import Linear
 from mipll.estimators.scorers import Blend, Scorer, SomeColumns
-from mipll.estimators.selection import Choice, Fold, Learner, best_so_far, blend_weights
+from mipll.estimators.selection import (
+    WIDEST_SOUGHT,
+    Choice,
+    Fold,
+    Learner,
+    best_so_far,
+    blend_weights,
+    joint_dispersion,
+)
 from mipll.training.interrupts import held_interrupts
 
+WIDER, AS_WELL = 1.2, 0.6  # a step of the shift's spread, and the nats that it may cost
 LARGE_BAGS = 100  # instances, past which a first fit without a shift could be far too sure of itself
 
 
@@ -74,18 +84,38 @@ class Search:
 
     def run(self, name: str, learner: Learner, tick: Callable[[], object]) -> Choice:
         """Keep a learner's best round. The first learner shows how labels scatter, and runs again if that is news."""
-        is_first = not self.best
-        rival = max((self.held.mean_log_likelihood(choice.logits) for choice, _ in self.best.values()), default=-np.inf)
-        for _ in range(2):
-            with held_interrupts() as release:
-                for choice in best_so_far(
-                    learner, self.folds, self.held, self.settings.max_rounds, self.at_once, rival
-                ):
-                    self.best[name] = choice, learner.merged(choice.models)
-                    tick()
-                    release()
-            if not is_first or not self._refit_dispersion(choice.logits):
+        is_first, choice = not self.best, self._kept(name, learner, tick)
+        if not is_first:
+            return choice
+        found = self.held.likeliest_dispersion(choice.logits)
+        if self._disperse(joint_dispersion(choice.logits, self.held.under(found))):
+            choice = self._kept(name, learner, tick)
+        choice = choice._replace(log_likelihood=self.held.mean_log_likelihood(choice.logits))
+        return self._with_wider_shifts(name, learner, choice) if isinstance(learner, Linear) else choice
+
+    def _kept(self, name: str, learner: Learner, tick: Callable[[], object]) -> Choice:
+        others = (choice for other, (choice, _) in self.best.items() if other != name)
+        rival = max((self.held.mean_log_likelihood(choice.logits) for choice in others), default=-np.inf)
+        with held_interrupts() as release:
+            for choice in best_so_far(learner, self.folds, self.held, self.settings.max_rounds, self.at_once, rival):
+                self.best[name] = choice, learner.merged(choice.models)
+                tick()
+                release()
+        return choice
+
+    def _with_wider_shifts(self, name: str, learner: Learner, choice: Choice) -> Choice:
+        """Widen the shift for as long as a new fit under it does about as well.
+
+        A learner's penalty flattens its logits, and flat logits need less of a shift, which in turn keeps them flat.
+        """
+        best = choice.log_likelihood
+        while 0 < (kept := self.held.dispersion).spread < WIDEST_SOUGHT / WIDER and not self.held.is_of_values:
+            self._disperse(Dispersion(WIDER * kept.spread))
+            if (best - (wider := self.best_round(learner)).log_likelihood) * len(self.held) > AS_WELL:
+                self._disperse(kept)
                 break
+            choice, best = wider, max(best, wider.log_likelihood)
+            self.best[name] = choice, learner.merged(choice.models)
         return choice
 
     def best_round(self, learner: Learner) -> Choice:
@@ -95,7 +125,7 @@ class Search:
         """Blend the learners, and make each fold's own blend the teacher of those that follow."""
         choices, members = zip(*self.best.values(), strict=True)
         weights, bias = blend_weights(logits := [choice.logits for choice in choices], self.held)
-        if self._refit_dispersion(np.tensordot(weights, logits, 1) + bias) and is_last:
+        if self._disperse(self.held.likeliest_dispersion(np.tensordot(weights, logits, 1) + bias)) and is_last:
             weights, bias = blend_weights(logits, self.held)
         for number, fold in enumerate(self.folds):
             fold.teacher = Blend([choice.models[number] for choice in choices], weights.tolist(), bias)
@@ -137,13 +167,9 @@ class Search:
                 raise
             raise InterruptedFit(self.blend()) from None
 
-    def _refit_dispersion(self, logits: np.ndarray) -> bool:
-        """Fit the dispersion to held-out logits, and say whether a typical bag's variance has changed by half."""
-        size, found = np.median(self.held.labels.sizes), self.held.likeliest_dispersion(logits)
-        per_row = 1 if self.held.is_of_values else 0.2
-        before, after = (each.noise**2 + per_row * size * each.spread**2 for each in (self.held.dispersion, found))
-        self._disperse(found)
-        return not 1 / 1.5 < after / before < 1.5
-
-    def _disperse(self, dispersion: Dispersion) -> None:
+    def _disperse(self, dispersion: Dispersion) -> bool:
+        """Adopt a dispersion, and say whether a typical bag's variance has changed by half."""
+        size, per_row = np.median(self.held.labels.sizes), 1 if self.held.is_of_values else 0.2
+        before, after = (each.noise**2 + per_row * size * each.spread**2 for each in (self.held.dispersion, dispersion))
         self.folds, self.held = [fold.under(dispersion) for fold in self.folds], self.held.under(dispersion)
+        return not 1 / 1.5 < after / before < 1.5

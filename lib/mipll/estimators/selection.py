@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from sklearn.utils import gen_batches
 
 from mipll.estimators.evidence import Evidence
@@ -16,6 +16,9 @@ from mipll.estimators.scorers import Blend, Scorer
 
 LEAST_BAGS = 200  # A sample of the bags keeps so many, however large they are.
 MOST_HELD_OUT_ROWS = 50_000
+# Where bags were filled by their rows' classes, ever steeper logits under an ever wider shift look likelier and rank
+# worse.
+WIDEST_SOUGHT = 1.5
 CLEARLY_BEHIND = 20  # nats
 LEAST_GAIN = 0.5, 1e-3  # A round is progress if it gains so many nats in all, and this share of the held-out loss.
 
@@ -166,11 +169,30 @@ def best_so_far(
             break
 
 
+def joint_dispersion(logits: np.ndarray, evidence: Evidence) -> Dispersion:
+    """Return the likeliest shift near the evidence's own, when these logits are rescaled under each.
+
+    Flat logits and a small shift scatter the counts as steep ones and a large shift do, so the two must move together.
+    """
+    if not 0 < (found := evidence.dispersion).spread < WIDEST_SOUGHT or evidence.is_of_values:
+        return found
+
+    def loss(log_spread: float) -> float:
+        return _blended([logits], evidence.under(Dispersion(float(np.exp(log_spread)))), spread=2.0)[2]
+
+    bounds = np.log([found.spread / 1.5, min(found.spread * 2.5, WIDEST_SOUGHT)])
+    return Dispersion(float(np.exp(minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.08}).x)))
+
+
 def blend_weights(logits: list[np.ndarray], evidence: Evidence, spread: float = 0.25) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights from 0 up, and the bias, under which a sum of held-out logits is likeliest.
 
     The weights have a normal prior of this spread about the plain mean, which few bags therefore hardly change.
     """
+    return _blended(logits, evidence, spread)[:2]
+
+
+def _blended(logits: list[np.ndarray], evidence: Evidence, spread: float) -> tuple[np.ndarray, np.ndarray, float]:
     count, stacked = len(logits), np.stack(logits).astype(float)
     # Centred, the weights no longer move the classes' shares, which only the bias then has to match.
     means = stacked.mean(1)
@@ -187,5 +209,5 @@ def blend_weights(logits: list[np.ndarray], evidence: Evidence, spread: float = 
 
     bounds = [(0, None)] * count + [(None, None)] * evidence.classes
     values = np.concatenate([even, np.zeros(evidence.classes)])
-    values = minimize(objective, values, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 30}).x
-    return values[:count], start + values[count:] - values[:count] @ means
+    best = minimize(objective, values, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 30})
+    return best.x[:count], start + best.x[count:] - best.x[:count] @ means, best.fun

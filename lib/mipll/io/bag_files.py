@@ -15,7 +15,7 @@ from mipll.io.cells import Vocabulary, fold, listed
 from mipll.io.class_names import MAX_CLASSES
 from mipll.io.frames import as_frame
 from mipll.io.labels import RULES, BagLabels, checked_test, read_labels
-from mipll.io.row_files import Rows, checked_bags, read_array_rows
+from mipll.io.row_files import Rows, checked_bags, design_column, read_array_rows
 from mipll.io.sigma import load_bag_rule, name_groups
 from mipll.io.tables import Table, open_table, require_header
 from mipll.io.targets import TARGET_NAMES, require_no_bag_column
@@ -68,10 +68,11 @@ class Source:
 class BagReader:
     """Finds the columns of bags and labels. `others` are the remaining ones, which may be features."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, needs_items: bool = True) -> None:
         self.source, self.table, self.bag = source, None, None
         self.label_columns: list[int] = []
         self.design: dict[str, int] = {}
+        self.needs_items = needs_items
         if source.classifiers:
             raise ValueError("one classifier reads all the rows of a bag, so leave out --classifiers")
         single = source.sigma.lower() == "candidates"
@@ -91,6 +92,8 @@ class BagReader:
         self.table = table = open_table(source.file, self._wanted, sheet=source.sheet)
         self.bag = table.find(source.bag) if source.bag else None
         present = set(map(fold, table.header))
+        if not needs_items and fold(source.item or "") not in present:
+            del named["items"]
         # A bag's patient or weight may also stand beside its label, in the second table.
         named = {
             key: name
@@ -155,10 +158,7 @@ class BagReader:
         return as_frame(self.table, columns, text=columns if as_text else ())
 
     def _design(self, table: Table, places: dict[str, int]) -> dict[str, Any]:
-        if not places:
-            return {}
-        frame = as_frame(table, list(places.values()), text=[places["items"]] if "items" in places else [])
-        return {key: frame[table.header[at]] for key, at in places.items()}
+        return {key: design_column(table, at, key) for key, at in places.items()}
 
     def _find_labels(self, table: Table, bag: int | None) -> list[int]:
         if self.source.column:
@@ -187,13 +187,20 @@ class BagReader:
         """Return the other columns, the bags and the labels. A rule of the user's matches its results to the text."""
         keys = [] if bag is None else [bag]
         text = [*text, *keys, *([] if self.source.sigma.lower() in (*RULES, *VALUE_RULES) else labels)]
-        frame = as_frame(table, list(dict.fromkeys([*others, *keys, *labels])), text=text, labels=labels)
+        frame = as_frame(
+            table,
+            list(dict.fromkeys([*others, *keys, *labels])),
+            text=text,
+            labels=[] if self.source.sigma.lower() in VALUE_RULES else labels,
+        )
         features, y = (frame[[table.header[at] for at in columns]] for columns in (others, labels))
         return features, None if bag is None else checked_bags(frame[table.header[bag]]), y
 
     def _second_table(self, path: Path) -> tuple[pd.DataFrame, pd.Series, dict[str, Any]]:
         table = open_table(path, self._wanted, sheet_option=False)
         named = {"items": self.source.item, "weights": self.source.weight}
+        if not self.needs_items and fold(self.source.item or "") not in map(fold, table.header):
+            del named["items"]
         design = {key: table.find(name) for key, name in named.items() if name and key not in self.design}
         if self.source.bag:
             bag = table.find(self.source.bag)

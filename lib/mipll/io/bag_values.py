@@ -30,7 +30,7 @@ class BagValues(Bags):
 
     def standardised(self) -> "BagValues":
         """Return these with about the mean and the standard deviation of single rows, which vary more than bags do."""
-        means = self.means[self.labelled]
+        means = self.means[self.labelled if self.weights is None else self.labelled[self.weights[self.labelled] > 0]]
         scale = means.std() * np.sqrt(min(np.median(self.sizes), 64))
         return replace(self, centre=float(means.mean()), scale=float(scale or 1))
 

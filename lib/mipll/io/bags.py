@@ -109,7 +109,7 @@ class Bags:
 
 
 class Design(NamedTuple):
-    """What a user gives beside the labels, with an entry for each row. The weights may have one for each bag."""
+    """What a user gives beside the labels, with an entry for each row. Items and weights may have one a bag."""
 
     frequencies: Any = None
     items: Any = None
@@ -121,7 +121,7 @@ class Design(NamedTuple):
             raise ValueError("a row is either one item or stands for many, so give items or frequencies, but not both")
         return {
             "frequencies": None if self.frequencies is None else _frequencies(self.frequencies, bags, ids),
-            "items": None if self.items is None else _items(self.items, len(bags)),
+            "items": None if self.items is None else _items(self.items, bags, ids),
             "weights": None if self.weights is None else _weights(self.weights, bags, ids),
         }
 
@@ -187,9 +187,12 @@ def _frequencies(given: Any, bags: np.ndarray, ids: pd.Index) -> np.ndarray:
     return numbers.round().astype(np.int64)
 
 
-def _items(given: Any, rows: int) -> np.ndarray:
+def _items(given: Any, bags: np.ndarray, ids: pd.Index) -> np.ndarray:
     """A row without an item is an instance of its own."""
-    cells = [None if cell == "" else cell for cell in entries.as_cells(given, "items", rows)]
+    cells = [None if cell == "" else cell for cell in entries.as_cells(given, "items")]
+    if len(cells) == len(ids) != len(bags):
+        cells = [cells[at] for at in places_of_bags(given, bags, ids)[bags]]
+    cells = entries.as_cells(cells, "items", len(bags))
     numbers = pd.factorize(pd.Series(cells, dtype=object))[0]
     return np.where(numbers < 0, numbers.max() + (numbers < 0).cumsum(), numbers)
 

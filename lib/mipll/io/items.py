@@ -17,15 +17,18 @@ _Labels = TypeVar("_Labels", bound=Bags)
 def settle_items(labels: _Labels, features: pd.DataFrame) -> _Labels:
     """Link the bags that share an item, and check that an item's rows are one instance.
 
-    If every bag has one item, and some bag has rows that differ, an item is the owner of whole bags. It then only keeps
-    them on one side of a split.
+    If every bag with a shared item has only that one, and the rows of some such bag differ, an item is the owner of
+    whole bags. It then only keeps them on one side of a split.
     """
     if labels.items is None or labels.families is not None:
         return labels
     items, bags = labels.items, labels.bags
     linked = replace(labels, families=linked_groups(bags, items))
-    has_one_item = (items == items[labels.order[labels.starts[bags]]]).all()
-    if np.bincount(items).max() == 1 or (has_one_item and _first_difference(features, bags)):
+    is_shared = np.bincount(items)[items] > 1
+    has_one_item = np.bincount(bags, items != items[labels.order[labels.starts[bags]]])[bags] == 0
+    if not is_shared.any() or (
+        has_one_item[is_shared].all() and _first_difference(features[is_shared], bags[is_shared])
+    ):
         return replace(linked, items=None)
     if found := _first_difference(features, items):
         row, first, column = found
@@ -39,6 +42,18 @@ def settle_items(labels: _Labels, features: pd.DataFrame) -> _Labels:
     if isinstance(linked, BagLabels):
         possible_classes(linked)
     return linked
+
+
+def first_tests(labels: Bags) -> np.ndarray:
+    """Return the labelled bags but for retests, which share an item with a larger bag, or an earlier one as large."""
+    if labels.items is None:
+        return labels.labelled
+    is_taken, found = np.zeros(labels.items.max() + 1, bool), []
+    for bag in labels.labelled[np.argsort(-labels.row_counts[labels.labelled], kind="stable")]:
+        if not is_taken[own := labels.items[labels.order[labels.starts[bag] : labels.starts[bag + 1]]]].any():
+            is_taken[own] = True
+            found.append(bag)
+    return np.sort(np.array(found, int))
 
 
 def possible_classes(labels: BagLabels) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mipll.io.bag_values import BagValues
 from mipll.io.bags import Bags
+from mipll.io.items import first_tests
 from mipll.io.labels import BagLabels
 
 MAX_VALUES = 20  # A column with more is not tried as the rows' own classes, unless there are as many classes.
@@ -17,7 +18,7 @@ _CONTRADICTED_BAGS = 10  # by a shuffled copy, for the column's own agreement to
 
 def leak_in(values: pd.Series, labels: Bags, *, may_hold_classes: bool = True) -> str | None:
     """Say how a column of floats or categories gives the labels away, if it does."""
-    rows, part = labels.of(labels.labelled[:: len(values) // _CHECKED_ROWS + 1])
+    rows, part = labels.of(first_tests(labels)[:: len(values) // _CHECKED_ROWS + 1])
     if not len(rows):
         return None
     values = values.iloc[rows].reset_index(drop=True)

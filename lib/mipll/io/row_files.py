@@ -75,12 +75,21 @@ def read_new_rows(
         raise ValueError("this model reads one table at a time")
     table = open_table(sources[0], list(map(str, encoder.names)), sheet=sheet)
     columns, text = model_columns(table, encoder)
-    counted = [] if frequency is None else [table.find(str(frequency))]
     if bag is None or not (needs_bag or fold(str(bag)) in map(fold, table.header)):
         return Rows(as_frame(table, columns, text=text, usual_mark=encoder.decimal), None)
     at = table.find(str(bag))
-    frame = as_frame(table, list(dict.fromkeys([*columns, at, *counted])), text=[*text, at], usual_mark=encoder.decimal)
-    return Rows(frame, checked_bags(frame[table.header[at]]), *(frame[table.header[each]] for each in counted))
+    frame = as_frame(table, list(dict.fromkeys([*columns, at])), text=[*text, at], usual_mark=encoder.decimal)
+    return Rows(
+        frame,
+        checked_bags(frame[table.header[at]]),
+        None if frequency is None else design_column(table, table.find(str(frequency)), "frequencies"),
+    )
+
+
+def design_column(table: Table, at: int, kind: str) -> pd.Series:
+    """Read a column of `Design`. Items stay text, and frequencies are whole, so a mark in them parts the thousands."""
+    mark = "" if kind != "frequencies" else "," if table.delimiter == ";" else "."
+    return as_frame(table, [at], text=[at] if kind == "items" else [], usual_mark=mark).iloc[:, 0]
 
 
 def checked_bags(cells: pd.Series) -> pd.Series:

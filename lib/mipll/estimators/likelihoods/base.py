@@ -18,10 +18,16 @@ class Dispersion(NamedTuple):
     Attributes:
         spread: The standard deviation of the hidden shift that all rows of a bag share.
         noise: That of a single row's real value.
+        only_size: The size of all the training bags of real values, if they had one. A shift then cannot be told from
+            noise, so a larger bag's mean is taken to be no surer than theirs.
     """
 
     spread: float = 0.0
     noise: float = 1.0
+    only_size: float = 0.0
+
+    def variances_of_means(self, sizes: np.ndarray) -> np.ndarray:
+        return self.noise**2 / sizes.clip(max=self.only_size or None) + self.spread**2
 
 
 class Likelihood(ABC):

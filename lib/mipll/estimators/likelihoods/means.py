@@ -11,7 +11,7 @@ class NormalMeans(Likelihood):
 
     def __init__(self, labels: BagValues, dispersion: Dispersion) -> None:
         self.labels, self.means = labels, (labels.means - labels.centre) / labels.scale
-        self.variances = dispersion.noise**2 / labels.sizes + dispersion.spread**2
+        self.variances = dispersion.variances_of_means(labels.sizes)
 
     def residuals(self, logits: np.ndarray) -> np.ndarray:
         return np.nan_to_num(self.means - self.labels.totals(logits[:, 0]) / self.labels.sizes)
