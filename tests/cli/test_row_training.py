@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from mipll.diagnostics import verdict
+from mipll.diagnostics import held_out
 from mipll.estimators import BagClassifier, fitting, load
 from mipll.io import read_table
 from mipll.models import backbones
@@ -34,7 +34,7 @@ def predicted(mipll, *arguments):
 
 
 def test_counts_from_end_to_end(mipll, monkeypatch):
-    monkeypatch.setattr(verdict, "MAX_PARTS", 1)
+    monkeypatch.setattr(held_out, "MAX_PARTS", 1)
     table, hidden = rows_of(2)
     table = table.assign(part=np.arange(len(table)) + 500, faulty=hidden.groupby(table.lot).transform("sum"))
     table.to_csv("lots.csv", index=False)
@@ -61,7 +61,7 @@ def test_counts_from_end_to_end(mipll, monkeypatch):
 
 
 def test_the_order_of_the_columns_changes_no_result(mipll, monkeypatch, linear):
-    monkeypatch.setattr(verdict, "MAX_PARTS", 1)
+    monkeypatch.setattr(held_out, "MAX_PARTS", 1)
     monkeypatch.setattr(clusters, "_NAMINGS", 2)
     table, hidden = rows_of(2)
     table = table.rename(columns={"b": "A"}).assign(
@@ -88,7 +88,7 @@ def test_the_order_of_the_columns_changes_no_result(mipll, monkeypatch, linear):
 
 
 def test_noise_is_no_better_than_guessing(mipll, monkeypatch, linear):
-    monkeypatch.setattr(verdict, "MAX_PARTS", 1)
+    monkeypatch.setattr(held_out, "MAX_PARTS", 1)
     table, _ = rows_of(2, bags=200)
     noise = pd.Series(np.random.default_rng(1).random(len(table)) < 0.3).groupby(table.lot)
     table.assign(s=noise.transform("sum")).to_csv("lots.csv", index=False)
@@ -98,7 +98,7 @@ def test_noise_is_no_better_than_guessing(mipll, monkeypatch, linear):
 
 @pytest.mark.parametrize("sigma", ["candidates", "present", "max", "histogram", "proportion", "sum", "task.py"])
 def test_each_kind_of_label(mipll, write, monkeypatch, linear, sigma):
-    monkeypatch.setattr(verdict, "MAX_PARTS", 1)
+    monkeypatch.setattr(held_out, "MAX_PARTS", 1)
     monkeypatch.setattr(clusters, "_NAMINGS", 2)
     table, hidden = rows_of(3, bags=120)
     by_bag, options = hidden.groupby(table.lot), ["--bag", "lot", "--names", "cat,dog,fox"]

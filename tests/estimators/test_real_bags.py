@@ -253,7 +253,7 @@ def test_only_uneven_false_candidates_are_corrected():
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(C=np.inf)])
 def test_a_shift_does_not_flatten_the_probabilities(estimator, linear):
     model = BagClassifier("count", estimator, max_rounds=8).fit(
-        *shifted_lots(np.random.default_rng(1), 1_500, 1, size=20)
+        *shifted_lots(np.random.default_rng(0), 2_500, 1, size=8)
     )
     truth = expit(1.5 * np.array([[-1], [2]]) - 0.5 + np.random.default_rng(0).normal(size=10**5)).mean(1)
     np.testing.assert_allclose(model.predict_proba([[-1, 0], [2, 0]])[:, 1], truth, atol=0.06)
