@@ -23,6 +23,7 @@ INPUTS = {
     "format_3_arrays": ["features.npy"],
     **{f"format_3_{name}": ["rows.csv"] for name in ("count", "own", "candidates", "shares")},
     "format_4_count": ["rows.csv"],
+    **{f"format_4_{name}": ["counties.csv"] for name in ("shifted", "whole_bags", "total")},
 }
 
 
