@@ -24,7 +24,7 @@ def subgroup_rates(evidence: Evidence, logits: np.ndarray, subgroups: np.ndarray
 
     The rate is the mean posterior, after each common subgroup's logits are shifted to fit the labels. The interval
     adds three uncertainties: of those shifts, given that the `others` could explain the labels too; of the hidden
-    classes; and of how a subgroup differs from the rest of its own bag, which is taken to vary as two bags do.
+    classes; and of how a subgroup differs from the rest of its own bag, since each could have a shift of its own.
     """
     labels, odds = evidence.labels, logits[:, 1] - logits[:, 0]
     instances = labels.row_sizes if labels.items is None else 1 / np.bincount(labels.items)[labels.items]
@@ -101,7 +101,9 @@ def _hidden_variances(
     lumpiness = (np.bincount(labels.bags, instances * each**2)[bags] / whole / whole).clip(max=0.5)
     exchanged = own * (1 - own / whole)
     total = np.minimum((high - low)[bags] ** 2 / 4, whole + (spread * whole) ** 2)
-    return exchanged / (1 - lumpiness) + 2 * (spread * exchanged) ** 2 + (own / whole) ** 2 * total
+    # Were the cell and the rest shifted apart, the bag's shift would be the mean of two, and so smaller than theirs.
+    apart = 2 * spread**2 / ((own / whole) ** 2 + (1 - own / whole) ** 2)
+    return exchanged / (1 - lumpiness) + apart * exchanged**2 + (own / whole) ** 2 * total
 
 
 def _bounds(labels: BagLabels, cells: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
