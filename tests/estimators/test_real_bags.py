@@ -288,3 +288,14 @@ def test_retests_neither_spoil_the_calibration_nor_count_twice():
     found = diagnostics.evaluate(model, table, y, labels=hidden[table.person])
     assert found["rows"]["known"] == 3_000
     assert sum(each["lower"] <= each["predicted"] <= each["upper"] for each in found["calibration"]) >= 8
+
+
+@pytest.mark.parametrize("by_class", [True, False])
+def test_only_bags_that_were_filled_by_class_are_also_fitted_without_their_shift(by_class, linear):
+    random = np.random.default_rng(0)
+    X, counts, lots = shifted_lots(random, 100, 1)
+    if by_class:
+        hidden = random.random(4_000) < random.random(100)[lots]
+        X, counts = X + hidden[:, None], np.bincount(lots, hidden)
+    model = BagClassifier("count").fit(X, counts, lots)
+    assert model.shift_spread_ > 0 and ("linear, without the shift" in model.learners_) == by_class

@@ -53,17 +53,39 @@ def fit_default(
         if evidence.labels.items is not None and not can_hold_out(evidence):
             # Held-out bags then hold items of the training bags, and would reward a learner that memorises those.
             stages = [{"linear": stages[0]["linear"]}]
-        settings.bar.reset(sum(map(len, stages)))
         with search.kept_if_interrupted():
-            for stage in stages:
-                for name, make in stage.items():
-                    settings.bar.set_postfix_str(name)
-                    search.run(name, make(), settings.bar.refresh)
-                    settings.bar.update()
-                fit = search.blend(is_last=stage is stages[-1])
+            fit = _blend_of(stages, search)
+            if fit.dispersion.spread and _may_be_filled_by_class(fit, search.held):
+                plain = search.without_shift()
+                _blend_of(stages, plain)
+                fit = search.joined(plain, ", without the shift")
             if confounded is not None:
                 fit = _with_remainder(fit, search, features, np.flatnonzero(confounded), own)
             return with_whole_bags(fit, search, features, evidence)
+
+
+def _blend_of(stages: list[dict[str, Callable[[], Learner]]], search: Search) -> Fit:
+    (bar := search.settings.bar).reset(sum(map(len, stages)))
+    for stage in stages:
+        for name, make in stage.items():
+            bar.set_postfix_str(name)
+            search.run(name, make(), bar.refresh)
+            bar.update()
+        fit = search.blend(is_last=stage is stages[-1])
+    return fit
+
+
+def _may_be_filled_by_class(fit: Fit, held: Evidence) -> bool:
+    """Say whether counted bags differ in their rows' predictions far more than random bags would.
+
+    If bags were filled by their rows' classes, their shifts follow their features. A shift that is taken to be
+    independent of those then absorbs much of what the counts teach, and learners without one rank the rows better.
+    """
+    if held.classes != 2 or (labels := held.labels).frequencies is not None:
+        return False
+    chances = held.predictions(fit.held_logits)[:, 1]
+    between = np.mean(labels.totals(chances - chances.mean()) ** 2 / labels.sizes)
+    return bool(between > 2 * chances.var())
 
 
 def _default_learners(

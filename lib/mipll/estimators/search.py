@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +69,7 @@ class Search:
     settings: Settings
     at_once: Callable = map
     places: np.ndarray | None = None
+    may_shift: bool = True
     best: dict[str, tuple[Choice, Scorer]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -85,7 +86,7 @@ class Search:
     def run(self, name: str, learner: Learner, tick: Callable[[], object]) -> Choice:
         """Keep a learner's best round. The first learner shows how labels scatter, and runs again if that is news."""
         is_first, choice = not self.best, self._kept(name, learner, tick)
-        if not is_first:
+        if not is_first or not self.may_shift:
             return choice
         found = self.held.likeliest_dispersion(choice.logits)
         if self._disperse(joint_dispersion(choice.logits, self.held.under(found))):
@@ -131,8 +132,10 @@ class Search:
             fold.teacher = Blend([choice.models[number] for choice in choices], weights.tolist(), bias)
         used = np.flatnonzero(weights)
         model = Blend([members[number] for number in used], weights[used].tolist(), bias)
+        blended_logits = np.tensordot(weights, logits, 1) + bias
+        self.as_learner = Choice(1, [fold.teacher for fold in self.folds if fold.teacher], blended_logits, 0.0), model
         self.blended: Scorer = model if self.places is None else SomeColumns(self.places, model)
-        self.learners = {
+        self.learners: dict[str, dict[str, float]] = {
             name: {
                 "weight": weight,
                 "rounds": choice.rounds,
@@ -140,7 +143,23 @@ class Search:
             }
             for name, choice, weight in zip(self.best, choices, weights.tolist(), strict=True)
         }
-        return self.judged(self.blended, self.learners, np.tensordot(weights, logits, 1) + bias)
+        return self.judged(self.blended, self.learners, blended_logits)
+
+    def without_shift(self) -> "Search":
+        """Return a new search on the same folds, whose learners take the rows of a bag to be independent."""
+        folds = [replace(fold.under(Dispersion()), teacher=None) for fold in self.folds]
+        return replace(self, folds=folds, held=self.held.under(Dispersion()), may_shift=False, best={})
+
+    def joined(self, other: "Search", suffix: str) -> Fit:
+        """Blend this search's blend with another's, whose learners' names get the suffix."""
+        parts, self.best = {"": self.learners, suffix: other.learners}, {"": self.as_learner, suffix: other.as_learner}
+        fit = self.blend()
+        self.learners = {
+            name + ending: entry | {"weight": entry["weight"] * fit.learners[ending]["weight"]}
+            for ending, learners in parts.items()
+            for name, entry in learners.items()
+        }
+        return fit._replace(learners=self.learners)
 
     def judged(self, model: Scorer, learners: dict[str, dict[str, float]], logits: np.ndarray) -> Fit:
         held = self.held.under(self.held.likeliest_dispersion(logits))
@@ -169,6 +188,7 @@ class Search:
 
     def _disperse(self, dispersion: Dispersion) -> bool:
         """Adopt a dispersion, and say whether a typical bag's variance has changed by half."""
+        dispersion = dispersion if self.may_shift else Dispersion()
         size, per_row = np.median(self.held.labels.sizes), 1 if self.held.is_of_values else 0.2
         before, after = (each.noise**2 + per_row * size * each.spread**2 for each in (self.held.dispersion, dispersion))
         self.folds, self.held = [fold.under(dispersion) for fold in self.folds], self.held.under(dispersion)

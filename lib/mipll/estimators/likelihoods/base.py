@@ -27,7 +27,7 @@ class Dispersion(NamedTuple):
     only_size: float = 0.0
 
     def variances_of_means(self, sizes: np.ndarray) -> np.ndarray:
-        return self.noise**2 / sizes.clip(max=self.only_size or None) + self.spread**2
+        return self.noise**2 / np.minimum(sizes, self.only_size or np.inf) + self.spread**2
 
 
 class Likelihood(ABC):
