@@ -61,8 +61,8 @@ def max2_imbalance(runs: pd.DataFrame, published: pd.DataFrame) -> Claim:
         published="The talk shows three curves of accuracy by digit, at 20, 40 and 100 epochs, and does not say how "
         f"they were made. Their means are {', '.join(f'{mean:.0f}%' for mean in quoted)}.",
         measured=f"With two digits, our mean accuracy per class ends at {means['top1_bce', 2]:.0f}%, against the "
-        f"talk's {quoted.iloc[-1]:.0f}%. Curves like the talk's appear with more digits ({counts}). We therefore "
-        "infer, with its figure in view, that the figure may show a maximum of more than two digits. Much of the "
+        f"talk's {quoted.iloc[-1]:.0f}%. Curves like the talk's appear with more digits ({counts}). Having seen "
+        "the talk's figure, we therefore guess that it shows a maximum of more than two digits. Much of the "
         f"imbalance then comes from the authors' loss, which reaches {means['top1_bce', larger]:.0f}% with {larger} "
         f"digits, where the exact loss reaches {means['semantic', larger]:.0f}%.",
         rule=f"A run matches the talk's figure if its accuracies lie within {CLOSE} points of the three curves on "

@@ -83,7 +83,7 @@ def carot_tolerance(trials: pd.DataFrame) -> Claim:
         verdict=verdict_of(*checks(default), control_passes=all(checks(strict))),
         evidence=evidence("10_carot", "carot_tolerance"),
         number=round(default["gain"].mean(), 1),
-        unit=" points under noisy ratios",
+        unit=" points gained under noisy ratios",
     )
 
 
