@@ -42,7 +42,7 @@ def test_every_column_and_name_can_be_read(page, mirrored):
 @pytest.mark.parametrize("rule", ["count", "any"])
 def test_the_evaluation_fits_a_phone_and_keeps_text_as_text(page, rule, linear):
     random, lots = np.random.default_rng(0), pd.Series([f"<b>lot {row // 4}" for row in range(400)], name="<i>lot")
-    table = pd.DataFrame({NAMES[2]: random.normal(size=400), NAMES[3]: random.choice(NAMES, 400)})
+    table = pd.DataFrame({NAMES[2]: random.normal(size=400), NAMES[3]: random.choice(NAMES[:2], 400)})
     y = (
         (table[NAMES[2]] + (table[NAMES[3]] == NAMES[1]) > 1)
         .groupby(lots)
