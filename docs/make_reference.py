@@ -24,7 +24,7 @@ SINGLE_NAMES = {
 # Other parts of the package call these, and users should not.
 INTERNAL = {
     *("forward", "pose", "restrict", "evaluate", "losses", "replayable", "set_fit_request", "set_score_request"),
-    *("read_labels", "bag_predictions", "observed", "rule_name"),
+    *("read_labels", "bag_predictions", "likeliest_results", "observed", "rule_name"),
 }
 INHERITED = ("predict", "predict_proba", "predict_log_proba", "save")
 

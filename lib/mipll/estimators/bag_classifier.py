@@ -135,7 +135,9 @@ class BagClassifier(WeakClassifier, BagEstimator):
         For "histogram" it is the expected counts, rounded to add up. For "present" it is the classes that are more
         likely there than not.
         """
-        found = self.bag_predictions(X, groups, frequencies)
+        return self.likeliest_results(self.bag_predictions(X, groups, frequencies))
+
+    def likeliest_results(self, found: BagPredictions) -> pd.Series:
         results = found.likeliest(self.classes_.tolist())
         if self._rule().definition.name == "proportion":
             shares = (np.array(results).T / found.bags.sizes).T.tolist()

@@ -19,7 +19,7 @@ def bag_table(model: Any, X: pd.DataFrame, groups: pd.Series, frequencies: pd.Se
         numbers = _with_interval(model.predict_bag_intervals(**given), model.rule_name)
     else:
         names, found = list(map(str, model.classes_.tolist())), model.bag_predictions(**given)
-        texts["label"] = [_spelled(result, names) for result in model.predict_bags(**given)]
+        texts["label"] = [_spelled(result, names) for result in model.likeliest_results(found)]
         if not found.rule.definition.is_amount:
             numbers = {PREFIX + name: each for name, each in zip(names, found.distribution()[1].T, strict=True)}
         elif model.per_class_:
