@@ -6,7 +6,7 @@ import torch
 
 from mipll import Transition, tasks, theory
 from mipll.losses.unbiased import unbiased_loss
-from mipll.transitions.transition import Reordered
+from mipll.transitions.reordered import Reordered
 
 
 def test_its_mean_over_the_weak_labels_is_the_supervised_loss():

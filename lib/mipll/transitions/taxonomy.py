@@ -11,7 +11,8 @@ from torch import Tensor
 
 from mipll.transitions.batches import as_list
 from mipll.transitions.constraints import as_clause, compile_constraints
-from mipll.transitions.transition import Reordered, Transition, truth_values
+from mipll.transitions.reordered import Reordered, truth_values
+from mipll.transitions.transition import Transition
 
 
 def as_names(names: Iterable[Any]) -> list[Any]:
