@@ -33,14 +33,12 @@ def evaluate(
         of the strongest columns; and the `worst` explained bags.
     """
     seen = model.read_labels(X, y, groups, **design)
-    truth, held = (
-        getattr(seen, "known", None) if labels is None else _truth(seen, joined(labels, X)),
-        new_bags(model, X, seen),
-    )
+    truth = getattr(seen, "known", None) if labels is None else _truth(seen, joined(labels, X))
+    found = findings(new_bags(model, X, seen), seed, "labelled")
+    if truth is None:
+        return found
     rows, seen = model.paired(X, seen)
-    return findings(held, seed, "labelled") | {
-        "rows": None if truth is None else _row_scores(model.logits(rows), truth, seen)
-    }
+    return found | {"rows": _row_scores(model.logits(rows), truth, seen)}
 
 
 def _truth(seen: Any, labels: Any) -> np.ndarray:

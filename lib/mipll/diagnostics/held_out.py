@@ -25,12 +25,11 @@ class HeldOut:
     """Some bags, and the models that score them.
 
     Attributes:
-        table: Their `matched` rows, and `rows` the places of those among the rows that the user gave.
+        table: Their `matched` rows.
         scorers: For each bag, the place in `models` of one that has not seen it.
     """
 
     table: Any
-    rows: np.ndarray
     evidence: Evidence
     models: Sequence[Any]
     scorers: np.ndarray
@@ -49,7 +48,7 @@ class HeldOut:
 
     def of(self, chosen: np.ndarray) -> "HeldOut":
         rows, evidence = self.evidence.of(chosen)
-        return HeldOut(_safe_indexing(self.table, rows), self.rows[rows], evidence, self.models, self.scorers[chosen])
+        return HeldOut(_safe_indexing(self.table, rows), evidence, self.models, self.scorers[chosen])
 
 
 def predictions(evidence: Evidence, logits: np.ndarray) -> BagPredictions:
@@ -81,7 +80,7 @@ def refitted_bags(model: Any, X: Any, labels: Any, share: float, seed: int) -> H
         return reason
     held, dispersion = everything.of(np.concatenate(parts)), np.mean([each.dispersion for each in models], 0)
     scorers = np.arange(len(parts)).repeat(list(map(len, parts)))
-    return HeldOut(held.table, held.rows, held.evidence.under(Dispersion(*dispersion.tolist())), models, scorers)
+    return HeldOut(held.table, held.evidence.under(Dispersion(*dispersion.tolist())), models, scorers)
 
 
 def held_out_parts(free: np.ndarray, copies: np.ndarray, share: float, seed: int) -> tuple[list[np.ndarray], str]:
@@ -100,4 +99,4 @@ def held_out_parts(free: np.ndarray, copies: np.ndarray, share: float, seed: int
 def _everything(model: Any, X: Any, labels: Any) -> HeldOut:
     table, seen = model.paired(X, labels)
     evidence = Evidence(seen, model.copies(table, seen), model.dispersion)
-    return HeldOut(table, np.arange(len(seen.bags)), evidence, [model], np.zeros(len(evidence), int))
+    return HeldOut(table, evidence, [model], np.zeros(len(evidence), int))

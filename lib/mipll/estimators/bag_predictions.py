@@ -16,6 +16,7 @@ from mipll.estimators.likelihoods.shifts import shifted, within_a_bag
 from mipll.io.bags import Bags
 from mipll.transitions import Aggregate, TooLargeError
 from mipll.transitions.bags.rule import MAX_CELLS
+from mipll.transitions.bags.tallies import rounded_histograms
 
 LARGE_BAG = 2_000  # Past it, a count's interval comes from a mixture of binomials that have its moments.
 _CHUNK_ROWS = 200_000
@@ -66,9 +67,7 @@ class BagPredictions:
     def likeliest(self, names: Sequence[Any] | None = None) -> list[Any]:
         """Return what `Aggregate.likeliest` does. A large bag gets its median count."""
         if self._kind == "histogram":
-            counts = self.expected.astype(int)
-            counts += (counts - self.expected).argsort(1).argsort(1) < (self.bags.sizes - counts.sum(1))[:, None]
-            return list(map(tuple, counts.tolist()))
+            return rounded_histograms(self.expected, self.bags.sizes)
         return (
             self.intervals(0.0)[:, 0].tolist()
             if self._kind == "sum"
@@ -78,13 +77,12 @@ class BagPredictions:
     def intervals(self, level: float) -> np.ndarray:
         """Return the [bags, 2] ends of the likeliest sums that together have at least this probability."""
         ends = np.empty((len(self.bags.ids), 2), int)
-        is_large = (self.bags.sizes > LARGE_BAG) & (self.rule.classes == 2)
-        for chosen, table in self._sums(np.flatnonzero(~is_large)):
+        for chosen, table in self._exact_sums:
             ranking = (-table).argsort(1, kind="stable")
             ranked = np.take_along_axis(table, ranking, 1)
             needed = np.where(ranked.cumsum(1) - ranked <= level * (1 - 1e-9), ranking, ranking[:, :1])
             ends[chosen] = np.stack([needed.min(1), needed.max(1)], 1)
-        if is_large.any():
+        if (is_large := self._is_large).any():
             ends[is_large] = self._of(np.flatnonzero(is_large))._quantiles(np.array([1 - level, 1 + level]) / 2)
         return ends
 
@@ -102,6 +100,14 @@ class BagPredictions:
     @property
     def _kind(self) -> str:
         return self.rule.definition.name
+
+    @property
+    def _is_large(self) -> np.ndarray:
+        return (self.bags.sizes > LARGE_BAG) & (self.rule.classes == 2)
+
+    @cached_property
+    def _exact_sums(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return list(self._sums(np.flatnonzero(~self._is_large)))
 
     def _of(self, chosen: np.ndarray) -> "BagPredictions":
         rows, bags = self.bags.of(chosen)

@@ -71,6 +71,10 @@ class Search:
     places: np.ndarray | None = None
     may_shift: bool = True
     best: dict[str, tuple[Choice, Scorer]] = field(default_factory=dict)
+    # What the latest call of `blend` found.
+    blended: Scorer = field(init=False, repr=False)
+    learners: dict[str, dict[str, float]] = field(init=False, repr=False)
+    as_learner: tuple[Choice, Scorer] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         guess = self.held.best_guess().dispersion
@@ -134,8 +138,8 @@ class Search:
         model = Blend([members[number] for number in used], weights[used].tolist(), bias)
         blended_logits = np.tensordot(weights, logits, 1) + bias
         self.as_learner = Choice(1, [fold.teacher for fold in self.folds if fold.teacher], blended_logits, 0.0), model
-        self.blended: Scorer = model if self.places is None else SomeColumns(self.places, model)
-        self.learners: dict[str, dict[str, float]] = {
+        self.blended = model if self.places is None else SomeColumns(self.places, model)
+        self.learners = {
             name: {
                 "weight": weight,
                 "rounds": choice.rounds,

@@ -119,10 +119,7 @@ class Histogram(_Towards):
         return [(name, count) for name in names for count in each[0][0]], np.hstack([table for _, table in each])
 
     def likeliest(self, probabilities: np.ndarray, bags: np.ndarray, names: Sequence[Any]) -> list[Any]:
-        expected = totals(probabilities, bags)
-        counts = expected.astype(int)
-        counts += (counts - expected).argsort(1).argsort(1) < (np.bincount(bags) - counts.sum(1))[:, None]
-        return list(map(tuple, counts.tolist()))
+        return rounded_histograms(totals(probabilities, bags), np.bincount(bags))
 
     def independent_rows(self, sizes: np.ndarray, results: list[Any]) -> IndependentRows:
         return over_allowed_results(self.read_each(results, sizes.tolist()), sizes, multinomial)
@@ -235,6 +232,13 @@ class Present(_Towards):
         value = repeated_layer(weights.take(labels, 1), np.array([0, len(weights)]), layer, final, part)
         posterior[:, labels] = part
         return value[0]
+
+
+def rounded_histograms(expected: np.ndarray, sizes: np.ndarray) -> list[tuple[int, ...]]:
+    """Round [bags, classes] expected counts so that each bag's add up to its size."""
+    counts = expected.astype(int)
+    counts += (counts - expected).argsort(1).argsort(1) < (sizes - counts.sum(1))[:, None]
+    return list(map(tuple, counts.tolist()))
 
 
 def count_of_class(histograms: Weights, label: int) -> Weights:
