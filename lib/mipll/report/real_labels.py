@@ -89,7 +89,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
                 "Default": own["default"],
                 "Copy": own.get("copy", own.get("copy, network")),
                 "Best other weak method": f"{own[rival]} ({rival})",
-                "Gain over it": f"{each['gain']:+.1f} ({each['low']:+.1f} to {each['high']:+.1f})",
+                "Gain over it": f"{each['gain']:+z.1f} ({each['low']:+z.1f} to {each['high']:+z.1f})",
                 "Every label": own.get("every label"),
                 "Target": outcome,
             }

@@ -85,9 +85,9 @@ def gains_over_20(results: pd.DataFrame) -> Claim:
         claim="Mitigation improves accuracy by more than 20% on several benchmarks.",
         published="The paper's table gains at most {:.1f} points over its baseline, which is {:.1f}% in relative "
         "terms, and {:.1f} points over RECORDS. The authors' later abstracts claim up to 14%.".format(*quoted),
-        measured=f"At equal epochs, the paper's methods differ from its baseline (SL) by {own['points'].median():+.1f} "
-        f"points in our median case, and gain {ours[0]:.1f} in our best case. The paper's own best gain is "
-        f"{quoted[0]:.1f}. "
+        measured=f"At equal epochs, the paper's methods differ from its baseline (SL) by "
+        f"{own['points'].median():+z.1f} points in our median case, and gain {ours[0]:.1f} in our best case. "
+        f"The paper's own best gain is {quoted[0]:.1f}. "
         "Its table shows gains above 20 points only over an earlier method, RECORDS, which its methods lead by at "
         f"most {ours[2]:.1f} points in our runs. On the benchmarks Smallest Parent and HWF, our networks are small "
         "substitutes for the paper's.",

@@ -99,9 +99,9 @@ def max2_question(easier: int, runs: pd.DataFrame, control: pd.DataFrame) -> Cla
         id=f"max2-{name}",
         claim=f"Under 2MAX with equally common {common}, class {easier} is easier than class {9 - easier}.",
         published="The talk argues for this, and gives no numbers.",
-        measured=f"Averaged over training, the accuracy on class {easier} leads by {points.mean():+.1f} points, with "
-        f"a 95% interval of {low:+.1f} to {high:+.1f} over {len(points)} seeds. The class leads for "
-        f"{(points > 0).sum()} of those seeds, and the median lead is {points.median():+.1f} points.",
+        measured=f"Averaged over training, the accuracy on class {easier} leads by {points.mean():+z.1f} points, with "
+        f"a 95% interval of {low:+z.1f} to {high:+z.1f} over {len(points)} seeds. The class leads for "
+        f"{(points > 0).sum()} of those seeds, and the median lead is {points.median():+z.1f} points.",
         rule=f"We measure class {easier}'s lead in accuracy under the authors' loss, averaged over the epochs. Its "
         f"95% interval must lie above 0 and reach {CLEAR_LEAD} points, which is the smallest lead that we call "
         f"easier. The verdict is inconclusive if the interval contains both 0 and {CLEAR_LEAD}, and partly if the "

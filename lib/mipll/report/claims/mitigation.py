@@ -74,8 +74,8 @@ def carot_tolerance(trials: pd.DataFrame) -> Claim:
         published="The talk states this as a design goal, and gives no numbers.",
         measured=f"When each ratio is wrong by a factor of about {np.exp(noisy['noise'].max()):.1f}, CAROT changes "
         f"{default['changed'].mean():.0%} of the predicted labels, and changes the accuracy by "
-        f"{default['gain'].mean():+.1f} points. Forcing the predictions to have those ratios changes "
-        f"{strict['changed'].mean():.0%} of the labels, and changes the accuracy by {strict['gain'].mean():+.1f} "
+        f"{default['gain'].mean():+z.1f} points. Forcing the predictions to have those ratios changes "
+        f"{strict['changed'].mean():.0%} of the labels, and changes the accuracy by {strict['gain'].mean():+z.1f} "
         "points.",
         rule="We test CAROT at its default strength and the largest noise, on one short MAX run for each seed. It "
         "must lose less than 1 point of accuracy, and change less than 10% of the predicted labels. The control, "
@@ -108,7 +108,7 @@ def _judge_gain(results: pd.DataFrame, method: Method) -> tuple[str, str, dict]:
     for name, points in gains(judged(results), method).groupby("benchmark", sort=False)["accuracy"]:
         low, high = interval(points)
         verdicts.append(verdict_of_effect(low, high, quoted.get(name, quoted.mean())))
-        parts.append(f"{points.mean():+.1f} ({low:+.1f} to {high:+.1f}) on {family(str(name))}")
+        parts.append(f"{points.mean():+z.1f} ({low:+z.1f} to {high:+z.1f}) on {family(str(name))}")
     helped = verdicts.count("reproduced")
     verdict = "inconclusive" if not helped and "inconclusive" in verdicts else verdict_of(helped >= 2, helped >= 1)
     reason = f"The gain in points, with its 95% interval, is {', '.join(parts)}."
@@ -121,5 +121,5 @@ def _published_gains(method: Method) -> pd.Series:
 
 
 def _published_sentence(method: Method) -> str:
-    parts = (f"{points:+.1f} points on {family(str(name))}" for name, points in _published_gains(method).items())
+    parts = (f"{points:+z.1f} points on {family(str(name))}" for name, points in _published_gains(method).items())
     return f"The paper's mean gain over the baseline is {' and '.join(parts)}."

@@ -26,7 +26,7 @@ def vqar_recall(runs: pd.DataFrame) -> Claim:
     verdict = next((worse for worse in ("not reproduced", "inconclusive") if worse in verdicts), verdict)
 
     def of(system: str) -> str:
-        return " and ".join(f"{points:+.1f}" for points in steps.loc[steps["system"] == system, "lead"])
+        return " and ".join(f"{points:+z.1f}" for points in steps.loc[steps["system"] == system, "lead"])
 
     unclear = int((steps[["low", "image_low"]].min(axis=1) <= 0).sum())
     certainty = f"Of these four leads, {unclear} may be 0" if unclear else "All four leads are clearly above 0"
